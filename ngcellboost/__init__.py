@@ -1,0 +1,1 @@
+"""Find, review and count marked neurons in whole-brain images."""

@@ -1,0 +1,3 @@
+from ngcellboost.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""CellBoost as functions on arrays. Nothing here reads or writes a file."""

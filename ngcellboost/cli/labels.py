@@ -1,0 +1,1 @@
+"""Commands that move labels in and out of the store."""

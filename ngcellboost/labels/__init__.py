@@ -1,0 +1,1 @@
+"""The label store: an append-only log of what people have said."""

@@ -1,0 +1,125 @@
+"""The store's tables. A change here needs a migration beside it."""
+
+from enum import StrEnum
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+
+
+class Kind(StrEnum):
+    """What an entry of the log says."""
+
+    CELL = "cell"
+    NOT_CELL = "not-cell"
+    CANT_TELL = "cant-tell"
+    COVERED = "covered"
+    """The annotator marked every cell of an area, with no detections shown."""
+    SEARCHED = "searched"
+    """The annotator marked every cell of an area that the shown detections had missed."""
+    UNDO = "undo"
+    """The entry, or the whole import, whose uid is `target` no longer stands."""
+    KEEP = "keep"
+    """What was said of the section's pixels `target` holds for `pixels` too."""
+
+
+POINTS = (Kind.CELL, Kind.NOT_CELL, Kind.CANT_TELL)
+AREAS = (Kind.COVERED, Kind.SEARCHED)
+
+metadata = MetaData()
+# SQLite numbers rows by itself only in a column declared INTEGER.
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+annotators = Table(
+    "annotators",
+    metadata,
+    Column("name", Text, primary_key=True),
+    # Another program's detections are shown and compared, and never count as verdicts.
+    Column("machine", Boolean, nullable=False),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("uid", Text, primary_key=True),
+    Column("brain", Text, nullable=False),
+    Column("marker", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("generation", Text),
+    Column("blind", Boolean, nullable=False),
+    Column("seed", BigInteger),
+    # For each stratum, how many items it had to draw from.
+    Column("strata", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+task_annotators = Table(
+    "task_annotators",
+    metadata,
+    Column("task", ForeignKey("tasks.uid"), primary_key=True),
+    Column("annotator", ForeignKey("annotators.name"), primary_key=True),
+)
+
+# A candidate (x, y, radius_px) or a field (x, y, width, height), as it was when it was drawn.
+task_items = Table(
+    "task_items",
+    metadata,
+    Column("task", ForeignKey("tasks.uid"), primary_key=True),
+    Column("item", Integer, primary_key=True),
+    Column("section", Integer, nullable=False),
+    Column("x", Double, nullable=False),
+    Column("y", Double, nullable=False),
+    Column("radius_px", Double),
+    Column("width", Double),
+    Column("height", Double),
+    Column("score", Double),
+    Column("stratum", Text),
+    # The chance that it had of being drawn; null if it was not drawn at random.
+    Column("chance", Double),
+)
+
+entries = Table(
+    "entries",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    # Chosen by the sender, so that an entry sent twice is stored once.
+    Column("uid", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("annotator", ForeignKey("annotators.name"), nullable=False),
+    Column("created_at", Double, nullable=False),  # Unix time
+    Column("brain", Text, nullable=False),
+    Column("marker", Text, nullable=False),
+    Column("section", Integer),
+    Column("pixels", Text),
+    # A point, or the top left corner of an area. The centre of the first pixel is 0, 0.
+    Column("x", Double),
+    Column("y", Double),
+    # The size of the candidate that was judged; null for a mark, which judges no candidate.
+    Column("radius_px", Double),
+    Column("width", Double),
+    Column("height", Double),
+    Column("deciding", Boolean, nullable=False),
+    Column("target", Text),
+    Column("batch", Text),  # the uid of the import that brought it
+    Column("task", ForeignKey("tasks.uid")),
+    Column("item", Integer),
+    Column("generation", Text),
+    Column("seconds", Double),
+    Column("note", Text),
+    Index("entries_by_section", "brain", "marker", "section"),
+    Index("entries_by_task", "task", "item"),
+    Index("entries_by_target", "target"),
+    Index("entries_by_batch", "batch"),
+)

@@ -1,0 +1,1 @@
+"""The project folder: settings, brains, detections and detector generations."""

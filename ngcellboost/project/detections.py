@@ -1,0 +1,131 @@
+"""What `detect` left for one marker of one brain: candidates, scores and layers.
+
+Every file is named by a key of all that it was made from, and one record names the current files.
+Replacing that record switches readers from one complete result to the next.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from ngcellboost.cells.recipe import Recipe
+from ngcellboost.errors import InputError
+from ngcellboost.project.brain import Brain
+from ngcellboost.project.files import FORMAT, Frozen, Record, replacing
+
+if TYPE_CHECKING:
+    import polars as pl
+
+RECORD_FILE = "detections.json"
+CLASSES = ("positive", "unsure", "negative")
+UNSCORED = "unscored"
+
+
+def key_of(*inputs: object) -> str:
+    return hashlib.sha256(repr((FORMAT, inputs)).encode()).hexdigest()[:16]
+
+
+class SectionDetections(Frozen):
+    pixels: str
+    candidates: str
+    """The key of the table with x, y, radius_px and the features."""
+    scores: str
+    """The key of the table with x, y, radius_px, score, spread and class, in the same order."""
+    counts: dict[str, int]
+    """The number of candidates in each class."""
+
+
+class DetectionsRecord(Record):
+    recipe: Recipe
+    generation: str | None
+    """The detector that scored the candidates. Without one their class is `unscored`."""
+    sections: dict[int, SectionDetections]
+    skipped: tuple[int, ...] = ()
+    layers: str
+    """The key of the layers. It changes whenever anything in them does."""
+
+
+def table_path(folder: Path, kind: str, section: int, key: str) -> Path:
+    return folder / kind / f"{section}-{key}.parquet"
+
+
+def write_table(path: Path, table: "pl.DataFrame") -> None:
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        table.write_parquet(file, compression="lz4", statistics=False, metadata={"format": str(FORMAT)})
+
+
+def read_table(path: Path, columns: Sequence[str] | None = None) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.read_parquet(path, columns=columns and list(columns), glob=False)
+
+
+@dataclass(frozen=True)
+class Detections:
+    folder: Path
+    record: DetectionsRecord
+
+    @classmethod
+    def find(cls, brain: Brain, marker: str) -> Self | None:
+        """Return the last result, if there is one. It may be older than the pixels."""
+        path = brain.marker_folder(marker) / RECORD_FILE
+        return cls(path.parent, DetectionsRecord.read(path)) if path.exists() else None
+
+    @classmethod
+    def open(cls, brain: Brain, marker: str) -> Self:
+        """Return the result for the brain's present pixels."""
+        found = cls.find(brain, marker)
+        if found is None:
+            raise InputError(f"{brain.name} has no candidates yet: run `ngcellboost detect {brain.name}`.")
+        if not found.matches(brain):
+            raise InputError(
+                f"The sections of {brain.name} have changed since its candidates were found: "
+                f"run `ngcellboost detect {brain.name}`."
+            )
+        return found
+
+    def matches(self, brain: Brain) -> bool:
+        present = {n: p for n, p in brain.pixels(self.folder.name).items() if n not in self.record.skipped}
+        return present == {number: section.pixels for number, section in self.record.sections.items()}
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return CLASSES if self.record.generation else (UNSCORED,)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        sections = self.record.sections.values()
+        return {name: sum(section.counts.get(name, 0) for section in sections) for name in self.classes}
+
+    def scores(self, section: int) -> "pl.DataFrame":
+        """Return x, y, radius_px, score, spread and class of a section's candidates."""
+        return read_table(table_path(self.folder, "scores", section, self.record.sections[section].scores))
+
+    def candidates(self, section: int, columns: Sequence[str] | None = None) -> "pl.DataFrame":
+        """Return x, y, radius_px and the features, row for row with `scores`."""
+        key = self.record.sections[section].candidates
+        return read_table(table_path(self.folder, "candidates", section, key), columns)
+
+    @property
+    def layers_folder(self) -> Path:
+        """Holds a precomputed annotation layer for each of `classes`."""
+        return self.folder / "layers" / self.record.layers
+
+    def publish(self, previous: "Detections | None") -> None:
+        """Make this the current result. The one before stays, as someone may be reading it."""
+        if previous == self:
+            return
+        self.record.write(self.folder / RECORD_FILE)
+        kept = self._paths() | (previous._paths() if previous else set())
+        for path in set(self.folder.glob("*/*")) - kept:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def _paths(self) -> set[Path]:
+        return {self.layers_folder} | {
+            table_path(self.folder, kind, number, key)
+            for number, section in self.record.sections.items()
+            for kind, key in (("candidates", section.candidates), ("scores", section.scores))
+        }

@@ -1,0 +1,1 @@
+"""The Flask app that serves the viewer and takes verdicts."""

@@ -1,0 +1,1 @@
+"""Neuroglancer's side: volumes, pyramids, annotation layers and viewer states."""

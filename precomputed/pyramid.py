@@ -1,0 +1,129 @@
+"""Write planes into a sharded, multiscale OME-Zarr image, a band of rows at a time."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import tensorstore as ts
+from numpy.typing import NDArray
+
+CHUNK = 256
+BAND = 512
+"""A shard is one band of one plane, so planes are written independently and memory stays small."""
+SHARD_WIDTH = 65536
+COARSEST_EDGE = 1024
+
+Pixels = NDArray[Any]
+
+
+def level_count(width: int, height: int) -> int:
+    return 1 + ((max(width, height) - 1) // COARSEST_EDGE).bit_length()
+
+
+def array_metadata(shape: tuple[int, int, int], dtype: str, *, sharded: bool = True) -> dict[str, Any]:
+    """Return the `zarr.json` of one level. Unsharded, a chunk is its bare pixels."""
+    codecs: list[dict[str, Any]] = [{"name": "bytes", "configuration": {"endian": "little"}}]
+    if sharded:
+        blosc = {"cname": "lz4", "clevel": 5, "shuffle": "bitshuffle", "typesize": np.dtype(dtype).itemsize}
+        inner = [*codecs, {"name": "blosc", "configuration": blosc | {"blocksize": 0}}]
+        sharding = {"chunk_shape": [1, CHUNK, CHUNK], "codecs": inner, "index_codecs": [*codecs, {"name": "crc32c"}]}
+        codecs = [{"name": "sharding_indexed", "configuration": sharding}]
+    chunk_shape = [1, BAND, SHARD_WIDTH] if sharded else [1, CHUNK, CHUNK]
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": list(shape),
+        "data_type": dtype,
+        "dimension_names": ["z", "y", "x"],
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk_shape}},
+        "chunk_key_encoding": {"name": "default"},
+        "fill_value": 0,
+        "codecs": codecs,
+    }
+
+
+def group_metadata(voxel_size_um: tuple[float, float, float], levels: int) -> dict[str, Any]:
+    """Return the `zarr.json` of an image whose levels are named 0, 1, ..."""
+    x, y, z = voxel_size_um
+    scales = [[z, y * 2**level, x * 2**level] for level in range(levels)]
+    datasets = [
+        {
+            "path": str(level),
+            "coordinateTransformations": [
+                {"type": "scale", "scale": scale},
+                # OME-Zarr counts from a voxel's centre, and annotation layers from its corner.
+                {"type": "translation", "translation": [um / 2 for um in scale]},
+            ],
+        }
+        for level, scale in enumerate(scales)
+    ]
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    ome = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}
+    return {"zarr_format": 3, "node_type": "group", "attributes": {"ome": ome}}
+
+
+def metadata_files(
+    shape: tuple[int, int, int], dtype: str, voxel_size_um: tuple[float, float, float], *, sharded: bool = True
+) -> dict[str, str]:
+    """Return the text of each metadata file of an image of `shape` = (planes, height, width)."""
+    planes, height, width = shape
+    levels = level_count(width, height)
+    files = {"zarr.json": group_metadata(voxel_size_um, levels)}
+    for level in range(levels):
+        level_shape = (planes, -(-height >> level), -(-width >> level))
+        files[f"{level}/zarr.json"] = array_metadata(level_shape, dtype, sharded=sharded)
+    return {name: json.dumps(content) for name, content in files.items()}
+
+
+def create_image(
+    folder: Path, shape: tuple[int, int, int], dtype: str, voxel_size_um: tuple[float, float, float]
+) -> None:
+    """Create the image, or grow it. The planes already there stay."""
+    store = ts.KvStore.open({"driver": "file", "path": f"{folder}/"}).result()
+    for name, text in metadata_files(shape, dtype, voxel_size_um).items():
+        store[name] = text
+
+
+def open_level(folder: Path, level: int) -> ts.TensorStore:
+    spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": f"{folder / str(level)}/"}}
+    # Nobody else writes a plane while it is in use, so a shard's index need be read only once.
+    context = ts.Context({"cache_pool": {"total_bytes_limit": 0}, "file_io_sync": False})
+    return ts.open(spec, context=context).result()
+
+
+def halved(band: Pixels) -> Pixels:
+    """Return the means of 2 x 2 pixels. An odd last row or column is its own neighbour."""
+    height, width = band.shape
+    if height % 2 or width % 2:
+        band = cv2.copyMakeBorder(band, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    return cv2.resize(band, (band.shape[1] // 2, band.shape[0] // 2), interpolation=cv2.INTER_AREA)
+
+
+def write_plane(folder: Path, plane: int, levels: int, bands: Iterable[Pixels]) -> None:
+    """Write one plane and its pyramid. Each band but the last has `BAND` rows."""
+    for level in range(levels):
+        shutil.rmtree(folder / str(level) / "c" / str(plane), ignore_errors=True)
+        bands = _written(open_level(folder, level)[plane], bands, halve=level < levels - 1)
+    for _ in bands:
+        pass
+
+
+def _written(store: ts.TensorStore, bands: Iterable[Pixels], *, halve: bool) -> Iterable[Pixels]:
+    """Write the bands of one level, and yield those of the next."""
+    top = 0
+    halves = []
+    for band in bands:
+        height, width = band.shape
+        writing = store[top : top + height, :width].write(band, can_reference_source_data_indefinitely=True)
+        if halve:
+            halves.append(halved(band))
+        writing.result()
+        top += height
+        if len(halves) == 2:
+            yield np.concatenate(halves)
+            halves.clear()
+    yield from halves
