@@ -30,7 +30,11 @@ def array_metadata(shape: tuple[int, int, int], dtype: str, *, sharded: bool = T
     if sharded:
         blosc = {"cname": "lz4", "clevel": 5, "shuffle": "bitshuffle", "typesize": np.dtype(dtype).itemsize}
         inner = [*codecs, {"name": "blosc", "configuration": blosc | {"blocksize": 0}}]
-        sharding = {"chunk_shape": [1, CHUNK, CHUNK], "codecs": inner, "index_codecs": [*codecs, {"name": "crc32c"}]}
+        sharding = {
+            "chunk_shape": [1, CHUNK, CHUNK],
+            "codecs": inner,
+            "index_codecs": [*codecs, {"name": "crc32c"}],
+        }
         codecs = [{"name": "sharding_indexed", "configuration": sharding}]
     chunk_shape = [1, BAND, SHARD_WIDTH] if sharded else [1, CHUNK, CHUNK]
     return {
@@ -67,7 +71,11 @@ def group_metadata(voxel_size_um: tuple[float, float, float], levels: int) -> di
 
 
 def metadata_files(
-    shape: tuple[int, int, int], dtype: str, voxel_size_um: tuple[float, float, float], *, sharded: bool = True
+    shape: tuple[int, int, int],
+    dtype: str,
+    voxel_size_um: tuple[float, float, float],
+    *,
+    sharded: bool = True,
 ) -> dict[str, str]:
     """Return the text of each metadata file of an image of `shape` = (planes, height, width)."""
     planes, height, width = shape

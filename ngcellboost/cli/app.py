@@ -20,7 +20,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 BrainName = Annotated[str, typer.Argument(metavar="BRAIN", help="The brain's name.")]
 Marker = Annotated[str, typer.Option(metavar="NAME", help="The channel whose cells are sought.")]
-Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use; all of them by default.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Cores to use; all of them by default.")
+]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the sections on a Dask cluster.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -50,5 +52,7 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            sys.exit("Error: The disk is full: free some space and run the same command again; nothing was lost.")
+            sys.exit(
+                "Error: The disk is full: free some space and run the same command again; nothing was lost."
+            )
         sys.exit(f"Error: {error.filename or 'The system reports'}: {error.strerror or error}.")

@@ -1,1 +1,155 @@
 """Commands that take a brain from its sections to a table of cells."""
+
+import json
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ngcellboost.cli.app import AsJson, BrainName, Marker, Scheduler, Workers, app, open_project
+from ngcellboost.errors import InputError
+from ngcellboost.project.names import COUNTERSTAIN, SIGNAL
+
+
+class Preset(StrEnum):
+    default = "default"
+    paper = "paper"
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path(
+        "ngcellboost-demo"
+    ),
+    serve: Annotated[bool, typer.Option(help="Open the review when it is ready.")] = True,
+) -> None:
+    """Make a small synthetic brain, find its cells, and open the review."""
+    from ngcellboost.workflows.demo import BRAIN, make_demo
+
+    project = make_demo(folder)
+    if serve:
+        from ngcellboost.sidecar import server
+
+        server.serve(project, open_browser=True, brain=BRAIN)
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    brain: BrainName,
+    signal: Annotated[
+        str | None, typer.Option(metavar="SRC", help="The channel with the marked cells.")
+    ] = None,
+    counterstain: Annotated[
+        str | None, typer.Option(metavar="SRC", help="The channel with every cell.")
+    ] = None,
+    channel: Annotated[list[str] | None, typer.Option(metavar="NAME=SRC", help="A further channel.")] = None,
+    pixel_size: Annotated[float | None, typer.Option(metavar="UM", help="The width of a pixel.")] = None,
+    section_spacing: Annotated[
+        str | None,
+        typer.Option(metavar="UM|none", help="From one section number to the next; none if unrelated."),
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Turn a brain's sections into a volume. The first `add` makes the project."""
+    from ngcellboost.workflows.add import add_brain
+    from ngcellboost.workflows.jobs import Runner
+
+    sources = {name: source for name, source in ((SIGNAL, signal), (COUNTERSTAIN, counterstain)) if source}
+    for named in channel or []:
+        name, _, source = named.partition("=")
+        if not source or name in sources:
+            raise InputError(f"--channel {named} does not give a new channel: write it as NAME=SRC.")
+        sources[name] = source
+    try:
+        spacing = (
+            None if section_spacing is None or section_spacing.lower() == "none" else float(section_spacing)
+        )
+    except ValueError:
+        raise InputError(
+            f"--section-spacing cannot be {section_spacing}: give micrometres, or none."
+        ) from None
+    add_brain(
+        context.obj,
+        brain,
+        sources,
+        pixel_size_um=pixel_size,
+        section_spacing_um="none" if section_spacing and spacing is None else spacing,
+        runner=Runner(workers, scheduler),
+    )
+
+
+@app.command()
+def detect(
+    context: typer.Context,
+    brain: Annotated[str | None, typer.Argument(metavar="[BRAIN]", help="Every brain by default.")] = None,
+    preset: Annotated[
+        Preset | None, typer.Option(help="The recipe; the current detector's by default.")
+    ] = None,
+    cell_diameter: Annotated[
+        float | None, typer.Option(metavar="UM", help="A rough cell diameter. It is saved in the settings.")
+    ] = None,
+    skip: Annotated[
+        str | None, typer.Option(metavar="N,N|none", help="Sections to leave out, from now on.")
+    ] = None,
+    marker: Marker = SIGNAL,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Bring candidates, scores and layers up to date."""
+    from ngcellboost.project.settings import save_marker_settings
+    from ngcellboost.workflows.detect import detect
+    from ngcellboost.workflows.jobs import Runner
+
+    try:
+        skipped = (
+            None if skip is None else [] if skip == "none" else [int(number) for number in skip.split(",")]
+        )
+    except ValueError:
+        raise InputError(
+            f"--skip cannot be {skip}: give section numbers with commas between, or none."
+        ) from None
+    if cell_diameter is not None:
+        save_marker_settings(open_project(context).settings_file, marker, cell_diameter_um=cell_diameter)
+    name = preset.value if preset else None
+    detect(
+        open_project(context),
+        brain,
+        marker=marker,
+        preset=name,
+        skip=skipped,
+        runner=Runner(workers, scheduler),
+    )
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    brain: BrainName,
+    file: Annotated[Path, typer.Argument(help="The table to write.")],
+    candidates: Annotated[
+        bool, typer.Option("--candidates", help="Write every candidate, with its features.")
+    ] = False,
+    marker: Marker = SIGNAL,
+) -> None:
+    """Write a brain's cells, one row for each."""
+    from ngcellboost.workflows.export import export
+
+    export(open_project(context), brain, file, marker=marker, candidates=candidates)
+
+
+@app.command()
+def status(
+    context: typer.Context,
+    as_json: AsJson = False,
+    files: Annotated[bool, typer.Option("--files", help="List which file became which section.")] = False,
+) -> None:
+    """Say where the project stands, and what to do next."""
+    from ngcellboost.cli.status_text import status_lines
+    from ngcellboost.workflows.status import project_status
+
+    found = project_status(open_project(context))
+    print(json.dumps(asdict(found), indent=1) if as_json else "\n".join(status_lines(found, files)))

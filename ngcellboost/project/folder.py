@@ -44,15 +44,16 @@ class Project:
     def labels_url(self) -> str:
         return self.settings.labels.url or f"sqlite:///{self.root / 'labels.sqlite'}"
 
-    def brain_folder(self, name: str) -> Path:
-        return self.root / "brains" / checked_name(name, "brain")
+    @staticmethod
+    def brain_folder_in(root: Path, name: str) -> Path:
+        return root / "brains" / checked_name(name, "brain")
 
     def brain_names(self) -> list[str]:
         return sorted(path.parent.name for path in (self.root / "brains").glob(f"*/{BRAIN_FILE}"))
 
     def brain(self, name: str, *, unfinished: bool = False) -> Brain:
         """Return a brain, or with `unfinished` also one whose `add` has not ended."""
-        folder = self.brain_folder(name)
+        folder = self.brain_folder_in(self.root, name)
         if not (folder / BRAIN_FILE).is_file():
             known = ", ".join(self.brain_names())
             cure = f"its brains are {known}" if known else "add one with `ngcellboost add`"

@@ -1,0 +1,68 @@
+"""Sure means sure: choose the two thresholds from held-out scores."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+
+Values = NDArray[np.floating]
+NARROWEST = 0.25
+"""Scores this close to zero are always unsure."""
+
+
+def chance_of_cell(scores: Values, is_cell: NDArray[np.bool_], counts: Values, others: Values) -> Values:
+    """Return the chance that each of the `others` scores is a cell's, by Platt's method."""
+    cells, rest = counts[is_cell].sum(), counts[~is_cell].sum()
+    targets = np.where(is_cell, (cells + 1) / (cells + 2), 1 / (rest + 2))
+
+    def loss(line: Values) -> float:
+        odds = line[0] * scores + line[1]
+        return float(np.average(np.logaddexp(0, odds) - targets * odds, weights=counts))
+
+    slope, offset = minimize(loss, np.array([1.0, 0.0]), bounds=[(0, 10), (-10, 10)]).x
+    return np.asarray(expit(slope * others + offset))
+
+
+@dataclass(frozen=True)
+class Population:
+    """Candidates by falling score, with running totals of them and of the cells among them."""
+
+    scores: Values
+    candidates: Values
+    cells: Values
+
+    @classmethod
+    def of(cls, scores: Values, cell_share: Values, counts: Values) -> Self:
+        """Each row stands for `counts` candidates, of which `cell_share` are cells."""
+        order = np.argsort(-scores, kind="stable")
+        totals = (np.r_[0, np.cumsum(values[order])] for values in (counts, counts * cell_share))
+        return cls(scores[order].astype(float), *totals)
+
+    def thresholds(
+        self, wrong_positives: float, missed_cells: float, labelled_cells: int
+    ) -> tuple[float, float]:
+        """Return the scores above which a candidate is positive, and below which it is negative."""
+        # Aim one standard error below each rate, since the labels are only a sample.
+        wrong, missed = (
+            max(rate - np.sqrt(rate * (1 - rate) / labelled_cells), rate / 2)
+            for rate in (wrong_positives, missed_cells)
+        )
+        cuts = np.r_[np.inf, self.scores, -np.inf]
+        pure = np.flatnonzero(self.candidates - self.cells <= wrong * self.candidates)[-1]
+        enough = np.flatnonzero(self.cells >= (1 - missed) * self.cells[-1])[0]
+        # If no positives are pure enough, no score that was seen is sure.
+        above = cuts[pure + 1] if pure else self.scores[0] + 1
+        return max(float(above), NARROWEST), min(float(cuts[enough]), -NARROWEST)
+
+    def outcome(self, positive_above: float, negative_below: float) -> tuple[float, float, float]:
+        """Return the shares of positives that are wrong and of cells scored negative, and the unsure per positive."""
+        sure, kept = (self.scores > positive_above).sum(), (self.scores >= negative_below).sum()
+        positives = max(self.candidates[sure], 1)
+        return (
+            float((self.candidates[sure] - self.cells[sure]) / positives),
+            float(1 - self.cells[kept] / self.cells[-1]),
+            float((self.candidates[kept] - self.candidates[sure]) / positives),
+        )

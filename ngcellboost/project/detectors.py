@@ -1,0 +1,144 @@
+"""Detector generations: G1, G2, ... None is ever changed; a pointer says which is current."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from pydantic import Field
+
+from ngcellboost.cells.recipe import Recipe
+from ngcellboost.errors import InputError
+from ngcellboost.project.files import Frozen, Record, locked
+from ngcellboost.project.folder import Project
+
+if TYPE_CHECKING:
+    from ngcellboost.cells.blocks import Floats
+    from ngcellboost.cells.forest import Forest
+
+RECORD_FILE = "detector.json"
+FOREST_FILE = "forest.npz"
+AVERAGE_CELLS_FILE = "average-cells.npz"
+LABELS_FILE = "labels.parquet"
+MISSED_FILE = "cells-without-candidate.csv"
+TUNING_FILE = "segmentation.png"
+
+
+class HeldOut(Frozen):
+    """How a detector does on one brain's labels, each scored by members that never saw its section."""
+
+    cells: int
+    no_candidate: int
+    found: int
+    false: int
+
+    @property
+    def errors(self) -> int:
+        return self.cells - self.found + self.false
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.found / (2 * self.found + self.errors) if self.found + self.errors else 1.0
+
+
+class Choice(Frozen):
+    """Thresholds for a pair of error rates, and the review that they would cost."""
+
+    wrong_positives: float
+    missed_cells: float
+    positive_above: float
+    negative_below: float
+    unsure_per_positive: float
+
+
+class DetectorRecord(Record):
+    uid: str
+    marker: str
+    trained_at: float
+    """Unix time. The labels that it learned from are all older."""
+    recipe: Recipe
+    features: tuple[str, ...]
+    needs_counterstain: bool
+    chosen: Choice
+    choices: tuple[Choice, ...]
+    folds: dict[str, dict[int, int]]
+    """For each brain that it learned from, each section's fold; empty if blocks were held out instead."""
+    held_out: dict[str, HeldOut]
+    compared_with: str | None = None
+    before: dict[str, HeldOut] = Field(default_factory=dict)
+    """The figures of `compared_with` on the same labels."""
+    worse_on: tuple[str, ...] = ()
+
+
+class Current(Record):
+    markers: dict[str, str] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Detector:
+    folder: Path
+    record: DetectorRecord
+
+    @classmethod
+    def open(cls, project: Project, name: str) -> Self:
+        if name not in (known := generation_names(project)):
+            cure = f"there are {', '.join(known)}" if known else "make one with `ngcellboost train`"
+            raise InputError(f"The project has no detector {name}: {cure}.")
+        folder = project.root / "detectors" / name
+        return cls(folder, DetectorRecord.read(folder / RECORD_FILE))
+
+    @classmethod
+    def current(cls, project: Project, marker: str) -> Self | None:
+        name = current_names(project).get(marker)
+        return cls.open(project, name) if name else None
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def make_current(self) -> None:
+        """Call this under `detectors_lock`."""
+        path = self.folder.with_name("current.json")
+        markers = Current.read(path).markers if path.exists() else {}
+        Current(markers=markers | {self.record.marker: self.name}).write(path)
+
+    @cached_property
+    def forest(self) -> "Forest":
+        from ngcellboost.cells.forest import Forest
+
+        return Forest(**self._arrays(FOREST_FILE))  # type: ignore[arg-type]
+
+    @cached_property
+    def average_cells(self) -> dict[str, "Floats"]:
+        return self._arrays(AVERAGE_CELLS_FILE)
+
+    def members(self) -> list[bytes]:
+        """Return the XGBoost models, as JSON."""
+        return [path.read_bytes() for path in sorted(self.folder.glob("member-*.json"))]
+
+    def _arrays(self, file: str) -> dict[str, "Floats"]:
+        import numpy as np
+
+        with np.load(self.folder / file) as arrays:
+            return dict(arrays)
+
+
+def generation_names(project: Project) -> list[str]:
+    names = (path.parent.name for path in (project.root / "detectors").glob(f"G*/{RECORD_FILE}"))
+    return sorted((name for name in names if name[1:].isdecimal()), key=lambda name: int(name[1:]))
+
+
+def current_names(project: Project) -> dict[str, str]:
+    """Return the current generation of each marker that has one."""
+    path = project.root / "detectors" / "current.json"
+    return Current.read(path).markers if path.exists() else {}
+
+
+def next_folder(project: Project) -> Path:
+    last = max((int(name[1:]) for name in generation_names(project)), default=0)
+    return project.root / "detectors" / f"G{last + 1}"
+
+
+def detectors_lock(project: Project) -> AbstractContextManager[None]:
+    return locked(project.root / "detectors.lock", "training or changing a detector")

@@ -1,0 +1,147 @@
+"""Where a project stands, and what to do next. It reads only records and counts, so it is instant."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from ngcellboost.labels.log import stands, valid_pixels
+from ngcellboost.labels.schema import POINTS, Kind, annotators, entries
+from ngcellboost.labels.store import LabelStore
+from ngcellboost.project.brain import Brain
+from ngcellboost.project.detections import Detections
+from ngcellboost.project.detectors import Detector, current_names
+from ngcellboost.project.folder import Project
+from ngcellboost.project.names import COUNTERSTAIN, SIGNAL
+from ngcellboost.workflows.method import Method
+
+
+@dataclass(frozen=True)
+class MarkerStatus:
+    counts: dict[str, int]
+    """Candidates by class; empty before `detect`."""
+    generation: str | None
+    up_to_date: bool
+    skipped: tuple[int, ...]
+    labels: dict[str, int]
+    """People's standing labels by kind."""
+    new_labels: int
+    """Those that the current detector has not learned from."""
+    set_aside: int
+    """Labels made on pixels that have since been replaced."""
+
+
+@dataclass(frozen=True)
+class BrainStatus:
+    name: str
+    finished: bool
+    sections: list[int]
+    size: tuple[int, int]
+    pixel_size_um: float
+    section_spacing_um: float | None
+    files: dict[str, dict[int, str]]
+    """For each channel, the file that became each section."""
+    markers: dict[str, MarkerStatus]
+    next_step: str
+
+
+@dataclass(frozen=True)
+class ProjectStatus:
+    brains: list[BrainStatus]
+    detectors: dict[str, str]
+    """Each marker's current generation."""
+    next_step: str
+
+
+def project_status(project: Project) -> ProjectStatus:
+    with LabelStore(project.labels_url) as store, store.reading() as connection:
+        steps_and_brains = [
+            _brain_status(project, project.brain(name, unfinished=True), connection)
+            for name in project.brain_names()
+        ]
+    first = min(steps_and_brains, key=lambda pair: pair[0], default=None)
+    next_step = first[1].next_step if first else "Add a brain: `ngcellboost add BRAIN --signal FOLDER`."
+    return ProjectStatus([brain for _, brain in steps_and_brains], current_names(project), next_step)
+
+
+def _brain_status(project: Project, brain: Brain, connection: sa.Connection) -> tuple[int, BrainStatus]:
+    record = brain.record
+    names = [
+        name
+        for name in record.channels
+        if record.finished and (name != COUNTERSTAIN or Detections.find(brain, name) is not None)
+    ]
+    markers = {name: _marker_status(project, brain, name, connection) for name in names}
+    # A further channel needs no work until someone has sought cells in it.
+    steps = [
+        _next_step(brain.name, name, status)
+        for name, status in markers.items()
+        if status.counts or name == SIGNAL or SIGNAL not in markers
+    ]
+    if not record.finished:
+        steps = [(0, f"Adding {brain.name} has not finished: wait, or run the same `ngcellboost add` again.")]
+    rank, step = min(steps, default=(9, f"To find cells in {brain.name}, add its --signal channel."))
+    files = {
+        name: {n: image.file for n, image in channel.sections.items()}
+        for name, channel in record.channels.items()
+    }
+    return rank, BrainStatus(
+        brain.name,
+        record.finished,
+        brain.sections,
+        brain.size,
+        record.pixel_size_um,
+        record.section_spacing_um,
+        files,
+        markers,
+        step,
+    )
+
+
+def _marker_status(project: Project, brain: Brain, marker: str, connection: sa.Connection) -> MarkerStatus:
+    detections, detector = Detections.find(brain, marker), Detector.current(project, marker)
+    since = detector.record.trained_at if detector else 0
+    group = (entries.c.section, entries.c.pixels, entries.c.kind)
+    query = (
+        sa.select(*group, sa.func.count(), sa.func.count().filter(entries.c.created_at > since))
+        .join_from(entries, annotators)
+        .where(entries.c.brain == brain.name, entries.c.marker == marker, entries.c.kind.in_(POINTS))
+        .where(~annotators.c.machine, stands())
+        .group_by(*group)
+    )
+    valid = valid_pixels(connection, brain.name, marker, brain.pixels(marker))
+    labels, new_labels, set_aside = dict.fromkeys(map(str, POINTS), 0), 0, 0
+    for section, pixels, kind, count, new in connection.execute(query):
+        if (section, pixels) in valid:
+            labels[kind] += count
+            new_labels += new
+        else:
+            set_aside += count
+    if detections is None:
+        return MarkerStatus({}, None, False, (), labels, new_labels, set_aside)
+    found = detections.record
+    method = Method.current(project, marker, found.recipe.preset)
+    scorer = method.detector_for(brain, marker)
+    up_to_date = detections.matches(brain) and (found.recipe, found.generation) == (
+        method.recipe,
+        scorer and scorer.name,
+    )
+    return MarkerStatus(
+        detections.counts, found.generation, up_to_date, found.skipped, labels, new_labels, set_aside
+    )
+
+
+def _next_step(brain: str, marker: str, status: MarkerStatus) -> tuple[int, str]:
+    option = "" if marker == SIGNAL else f" --marker {marker}"
+    if not status.up_to_date:
+        verb = "Update" if status.counts else "Find"
+        return 1, f"{verb} the candidates: `ngcellboost detect {brain}{option}`."
+    if status.generation is None and status.labels[Kind.CELL]:
+        return 2, f"Train a detector: `ngcellboost train{option}`."
+    if status.generation is None:
+        return 3, "Teach a detector in `ngcellboost serve`, or bring labels with `ngcellboost labels import`."
+    if status.new_labels >= 50:
+        return 4, f"Learn from {status.new_labels:,} new labels: `ngcellboost train{option}`."
+    return (
+        5,
+        f"Review {brain} in `ngcellboost serve`, then write its cells: `ngcellboost export {brain} cells.csv{option}`.",
+    )

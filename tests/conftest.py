@@ -1,0 +1,58 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ngcellboost.project.folder import Project
+from ngcellboost.workflows.demo import make_demo
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def demo_template(tmp_path_factory):
+    """A small demo, trained to G1, with the brain "demo". Sections 1, 3 and 5 of 1 to 6 are marked. Read only."""
+    return make_demo(tmp_path_factory.mktemp("template") / "demo", sections=6, width=2200, height=1500)
+
+
+@pytest.fixture
+def demo(demo_template, tmp_path):
+    """A copy of the demo, without its scans, that a test may change."""
+    shutil.copytree(demo_template.root, tmp_path / "demo", ignore=shutil.ignore_patterns("*.tif"))
+    return Project.open(tmp_path / "demo")
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run the command line as users do. With `fails`, expect one sentence and return it; else return the output."""
+
+    def run(*arguments, fails=False):
+        command = [sys.executable, "-m", "ngcellboost", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, encoding="utf-8", timeout=600)
+        assert "Traceback" not in result.stderr, result.stderr
+        assert (result.returncode != 0) == fails, result.stderr
+        if not fails:
+            return result.stdout
+        assert result.stderr.splitlines()[-1].startswith("Error: "), result.stderr
+        return result.stderr.splitlines()[-1]
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("the real data are not beside this checkout, in ../shared")
+    return folder
