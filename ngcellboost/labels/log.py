@@ -45,6 +45,9 @@ class Entry:
     generation: str | None = None
     seconds: float | None = None
     note: str | None = None
+    name: str | None = None
+    role: str | None = None
+    shape: str | None = None
 
 
 def insert_new(connection: sa.Connection, table: sa.Table) -> sa.Insert:

@@ -29,6 +29,12 @@ class Kind(StrEnum):
     """The annotator marked every cell of an area, with no detections shown."""
     SEARCHED = "searched"
     """The annotator marked every cell of an area that the shown detections had missed."""
+    OUTLINE = "outline"
+    """`shape` is the structure, region, excluded tissue or midline that `role` and `name` say."""
+    OUTLINE_CONFIRMED = "outline-confirmed"
+    """The proposal `shape` is the structure `name`."""
+    OUTLINE_DISPUTED = "outline-disputed"
+    """The proposal `shape` is not the structure `name`."""
     UNDO = "undo"
     """The entry, or the whole import, whose uid is `target` no longer stands."""
     KEEP = "keep"
@@ -37,6 +43,7 @@ class Kind(StrEnum):
 
 POINTS = (Kind.CELL, Kind.NOT_CELL, Kind.CANT_TELL)
 AREAS = (Kind.COVERED, Kind.SEARCHED)
+OUTLINES = (Kind.OUTLINE, Kind.OUTLINE_CONFIRMED, Kind.OUTLINE_DISPUTED)
 
 metadata = MetaData()
 # SQLite numbers rows by itself only in a column declared INTEGER.
@@ -118,6 +125,10 @@ entries = Table(
     Column("generation", Text),
     Column("seconds", Double),
     Column("note", Text),
+    # An outline: its name, its role, and its geometry as WKT, in the coordinates of x and y.
+    Column("name", Text),
+    Column("role", Text),
+    Column("shape", Text),
     Index("entries_by_section", "brain", "marker", "section"),
     Index("entries_by_task", "task", "item"),
     Index("entries_by_target", "target"),

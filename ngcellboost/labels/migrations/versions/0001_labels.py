@@ -47,6 +47,7 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Integer) for name in ("section", "item")),
         *(sa.Column(name, sa.Double) for name in ("x", "y", "radius_px", "width", "height", "seconds")),
         *(sa.Column(name, sa.Text) for name in ("pixels", "target", "batch", "generation", "note")),
+        *(sa.Column(name, sa.Text) for name in ("name", "role", "shape")),
         sa.Column("deciding", sa.Boolean, nullable=False),
         sa.Column("task", sa.Text, sa.ForeignKey("tasks.uid")),
     )

@@ -1,0 +1,132 @@
+"""Read and write outlines as GeoJSON, the way QuPath does.
+
+QuPath counts from a pixel's corner, and the project from its centre.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely.geometry import mapping, shape
+
+from ngcellboost.errors import InputError
+from ngcellboost.structures.outline import Outline, area_of
+from ngcellboost.structures.roles import Role
+
+SUFFIXES = (".geojson", ".json")
+AREAS = ("Polygon", "MultiPolygon")
+LINES = ("LineString", "MultiLineString")
+
+
+def read_outlines(
+    path: Path, sections: Sequence[int], *, section: int | None = None, role: Role | None = None
+) -> list[Outline]:
+    """Return the outlines in a file, or in a folder with a file for each section. Points are passed over.
+
+    An outline's section is `section`, else its property of that name, else its plane among the brain's
+    `sections`, else the brain's only section, else the last number in the file's name.
+    Its role is `role`, else its property of that name, else a structure's.
+    """
+    files = [path]
+    if path.is_dir():
+        files = sorted(p for p in path.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != ".")
+    elif not path.is_file():
+        raise InputError(f"There is no file {path}: check the path.")
+    outlines = []
+    for file in files:
+        for index, feature in enumerate(_features(file), 1):
+            try:
+                found = _outline(feature, file, sections, section, role)
+            except (AttributeError, LookupError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
+                raise InputError(
+                    f"Feature {index} of {file} is not a valid outline ({error}): mend it or export it again."
+                ) from None
+            outlines += [found] if found else []
+    if not outlines:
+        wanted = "lines" if role is Role.MIDLINE else "polygons"
+        raise InputError(f"{path} holds no {wanted}: check that it is the right file.")
+    return outlines
+
+
+def _features(path: Path) -> list[Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not GeoJSON ({error}): export the outlines as GeoJSON.") from None
+    features = content.get("features", [content]) if isinstance(content, dict) else content
+    return features if isinstance(features, list) else []
+
+
+def _outline(
+    feature: dict[str, Any], path: Path, sections: Sequence[int], section: int | None, role: Role | None
+) -> Outline | None:
+    geometry, properties = feature.get("geometry") or {}, feature.get("properties") or {}
+    role = role or Role(properties.get("role", Role.STRUCTURE))
+    # A QuPath export may hold its detected cells too, each with a polygon and a class.
+    detected = properties.get("objectType", properties.get("object_type")) in ("cell", "detection", "tile")
+    if detected or geometry.get("type") not in (LINES if role is Role.MIDLINE else AREAS):
+        return None
+    if not np.isfinite(shapely.get_coordinates(drawn := _shape(geometry))).all():
+        raise ValueError("a coordinate is not a number")
+    drawn = drawn if role is Role.MIDLINE else area_of(drawn)
+    if drawn.is_empty:
+        raise ValueError("it encloses nothing")
+
+    classification = properties.get("classification") or {}
+    name = classification if isinstance(classification, str) else classification.get("name")
+    name = name or ": ".join(classification.get("names", ())) or properties.get("name")
+    if not name and role in (Role.STRUCTURE, Role.REGION):
+        raise InputError(f"An outline in {path} has no name: give each a classification or a name.")
+    if section is None:
+        section = _section(properties.get("section"), geometry.get("plane", {}).get("z"), path, sections)
+    return Outline(
+        str(name or role.value).strip(), section, shapely.transform(drawn, lambda xy: xy - 0.5), role
+    )
+
+
+def _shape(geometry: dict[str, Any]) -> shapely.geometry.base.BaseGeometry:
+    with np.errstate(invalid="ignore"):
+        return shapely.force_2d(shape(geometry))
+
+
+def _section(stated: Any, plane: Any, path: Path, sections: Sequence[int]) -> int:
+    if stated is not None:
+        if float(stated) % 1:
+            raise ValueError(f"its section is {stated!r}")
+        return int(float(stated))
+    if plane is not None:
+        if not 0 <= plane < len(sections):
+            raise ValueError(f"it lies in plane {plane}, and the brain has {len(sections)} sections")
+        return sections[plane]
+    if len(sections) == 1:
+        return sections[0]
+    if numbers := re.findall(r"\d+", path.stem):
+        return int(numbers[-1])
+    raise InputError(
+        f"{path} does not say which section its outlines are in: give --section N, "
+        "or put the section's number last in the file's name."
+    )
+
+
+def write_outlines(path: Path, outlines: Iterable[tuple[Outline, dict[str, Any]]]) -> int:
+    """Write outlines, each with further properties, and return how many there were."""
+    features = [
+        {
+            "type": "Feature",
+            "geometry": mapping(shapely.transform(outline.polygon, lambda xy: (xy + 0.5).round(2))),
+            "properties": {
+                "objectType": "annotation",
+                "classification": {"name": outline.name},
+                "section": outline.section,
+                "role": outline.role,
+                **more,
+            },
+        }
+        for outline, more in outlines
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
+    return len(features)

@@ -1,0 +1,1 @@
+"""Structure detection from the shapes of cells, as functions on arrays. No I/O."""

@@ -1,0 +1,1 @@
+"""Take a counterstain to somata, structure classifiers, maps and explanations."""
