@@ -11,6 +11,8 @@ import numpy as np
 import tensorstore as ts
 from numpy.typing import NDArray
 
+from precomputed.stores import explained
+
 CHUNK = 256
 BAND = 512
 """A shard is one band of one plane, so planes are written independently and memory stays small."""
@@ -92,14 +94,14 @@ def create_image(
 ) -> None:
     """Create the image, or grow it. The planes already there stay."""
     store = ts.KvStore.open({"driver": "file", "path": f"{folder}/"}).result()
-    for name, text in metadata_files(shape, dtype, voxel_size_um).items():
-        store[name] = text
+    with explained(f"Writing {folder}"):
+        for name, text in metadata_files(shape, dtype, voxel_size_um).items():
+            store[name] = text
 
 
-def open_level(folder: Path, level: int) -> ts.TensorStore:
+def _open_level(folder: Path, level: int) -> ts.TensorStore:
     spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": f"{folder / str(level)}/"}}
-    # Nobody else writes a plane while it is in use, so a shard's index need be read only once.
-    context = ts.Context({"cache_pool": {"total_bytes_limit": 0}, "file_io_sync": False})
+    context = ts.Context({"file_io_sync": False})
     return ts.open(spec, context=context).result()
 
 
@@ -113,11 +115,12 @@ def halved(band: Pixels) -> Pixels:
 
 def write_plane(folder: Path, plane: int, levels: int, bands: Iterable[Pixels]) -> None:
     """Write one plane and its pyramid. Each band but the last has `BAND` rows."""
-    for level in range(levels):
-        shutil.rmtree(folder / str(level) / "c" / str(plane), ignore_errors=True)
-        bands = _written(open_level(folder, level)[plane], bands, halve=level < levels - 1)
-    for _ in bands:
-        pass
+    with explained(f"Writing plane {plane} of {folder}"):
+        for level in range(levels):
+            shutil.rmtree(folder / str(level) / "c" / str(plane), ignore_errors=True)
+            bands = _written(_open_level(folder, level)[plane], bands, halve=level < levels - 1)
+        for _ in bands:
+            pass
 
 
 def _written(store: ts.TensorStore, bands: Iterable[Pixels], *, halve: bool) -> Iterable[Pixels]:
@@ -135,3 +138,19 @@ def _written(store: ts.TensorStore, bands: Iterable[Pixels], *, halve: bool) -> 
             yield np.concatenate(halves)
             halves.clear()
     yield from halves
+
+
+def extend_pyramid(folder: Path, planes: Iterable[int], levels: int) -> None:
+    """Give planes the coarsest levels, if the image has grown by some since they were written."""
+    with explained(f"Writing {folder}"):
+        for plane in planes:
+            stored = [level for level in range(levels) if (folder / str(level) / "c" / str(plane)).exists()]
+            for level in range(stored[-1] + 1, levels) if stored else ():
+                finer = _open_level(folder, level - 1)[plane]
+                # The plane's coarsest level was at most this large.
+                pixels = halved(
+                    finer[: min(COARSEST_EDGE, finer.shape[0]), : min(COARSEST_EDGE, finer.shape[1])]
+                    .read()
+                    .result()
+                )
+                _open_level(folder, level)[plane, : pixels.shape[0], : pixels.shape[1]].write(pixels).result()

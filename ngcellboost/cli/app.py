@@ -55,4 +55,4 @@ def main() -> None:
             sys.exit(
                 "Error: The disk is full: free some space and run the same command again; nothing was lost."
             )
-        sys.exit(f"Error: {error.filename or 'The system reports'}: {error.strerror or error}.")
+        sys.exit(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")

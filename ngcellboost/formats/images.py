@@ -10,15 +10,13 @@ import cv2
 import imagecodecs
 import numpy as np
 import tifffile
-from numpy.typing import NDArray
 
 from ngcellboost.errors import InputError
+from precomputed.pyramid import Pixels
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 SUFFIXES = (*TIFF_SUFFIXES, ".png")
 MICROMETRES = {"um": 1.0, "µm": 1.0, "\\u00B5m": 1.0, "micron": 1.0, "microns": 1.0, "nm": 1e-3, "mm": 1e3}
-
-Pixels = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,11 @@ class ImageFile:
     dtype: str
     """uint8, uint16 or float32: the type of the bands."""
     pixel_size_um: float | None = None
+    section_spacing_um: float | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.name
 
     @property
     def stamp(self) -> str:

@@ -31,6 +31,10 @@ class Channel(Frozen):
     sections: dict[int, SectionImage]
     address: str | None = None
     """Where the volume lies, if it was not copied into the project."""
+    index: int | None = None
+    """Which of that volume's channels this is, from 0."""
+    offset: tuple[int, int] = (0, 0)
+    """x and y of that volume's first pixel."""
 
     @property
     def display_range(self) -> tuple[float, float]:
@@ -48,6 +52,8 @@ class BrainRecord(Record):
     """None for unrelated images."""
     channels: dict[str, Channel]
     finished: bool
+    attempt: str = ""
+    """Names one `add`, with the reruns that finish it."""
 
 
 @dataclass(frozen=True)

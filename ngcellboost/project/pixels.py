@@ -1,5 +1,6 @@
 """A section's stored pixels and block summary, as the methods take them."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,9 +12,9 @@ from ngcellboost.cells.background import background_grid
 from ngcellboost.cells.blocks import Floats, block_size, summarise
 from ngcellboost.cells.planes import Box, Plane
 from ngcellboost.cells.recipe import Recipe
-from ngcellboost.project.brain import Brain, SectionImage
+from ngcellboost.project.brain import Brain, Channel, SectionImage
 from ngcellboost.project.files import replacing
-from precomputed.pyramid import BAND
+from precomputed.pyramid import BAND, Pixels
 from precomputed.volumes import open_volume, read_boxes
 
 
@@ -33,33 +34,47 @@ def save_summary(folder: Path, section: int, pixels: str, block: int, summary: F
 class StoredImage:
     """One channel of one section. It is small, so that it can be sent to a worker."""
 
-    volume: str
+    address: str
+    channel: Channel
+    """Without its other sections."""
     summaries: Path
     section: int
-    image: SectionImage
-    dtype: str
     pixel_size_um: float
 
     @classmethod
     def of(cls, brain: Brain, name: str, section: int) -> Self:
         channel = brain.channel(name)
-        volume = channel.address or str(brain.volume_folder(name))
-        image = channel.sections[section]
-        return cls(volume, brain.summary_folder(name), section, image, channel.dtype, brain.pixel_size_um)
+        own = channel.model_copy(update={"sections": {section: channel.sections[section]}})
+        address = channel.address or str(brain.volume_folder(name))
+        return cls(address, own, brain.summary_folder(name), section, brain.pixel_size_um)
+
+    @property
+    def image(self) -> SectionImage:
+        return self.channel.sections[self.section]
+
+    def reader(self, level: int) -> Callable[[list[Box]], Iterable[Pixels]]:
+        """Return a function that reads boxes of the image made `2 ** level` times smaller."""
+        return partial(read_boxes, open_volume(self.address, self.channel.index).plane(level, self.section))
 
     def summary(self) -> Floats:
-        """Return the blocks' means and maxima. `add` notes them for the sections that it copies."""
+        """Return the blocks' means and maxima. `add` notes them; a corrected pixel size needs new ones."""
         block, image = block_size(self.pixel_size_um), self.image
         path = _summary_path(self.summaries, self.section, image.pixels, block)
         if not path.exists():
-            store = open_volume(self.volume).plane(0, self.section)
+            read = self.reader(0)
             bands = (
                 Box(top, 0, min(top + BAND, image.height), image.width)
                 for top in range(0, image.height, BAND)
             )
-            strips = [summarise(pixels, block) for band in bands for pixels in read_boxes(store, [band])]
+            strips = [summarise(pixels, block) for band in bands for pixels in read([band])]
             save_summary(self.summaries, self.section, image.pixels, block, np.concatenate(strips, axis=1))
         summary: Floats = np.load(path)
+        # The zeros before a volume's offset are not tissue, and must not darken the background beside them.
+        left, top = (
+            min(-(-start // block), edge - 1)
+            for start, edge in zip(self.channel.offset, summary.shape[:0:-1], strict=True)
+        )
+        summary[0, :top], summary[0, :, :left] = summary[0, top], summary[0, :, left : left + 1]
         return summary
 
     def plane(self, recipe: Recipe) -> Plane:
@@ -71,8 +86,8 @@ class StoredImage:
             height=-(-self.image.height >> level),
             width=-(-self.image.width >> level),
             pixel_size_um=self.pixel_size_um * 2**level,
-            dtype=self.dtype,
-            read=partial(read_boxes, open_volume(self.volume).plane(level, self.section)),
+            dtype=self.channel.dtype,
+            read=self.reader(level),
             block=block >> level,
             tops=tops,
             background=background_grid(means, recipe.background_sigma_um / self.pixel_size_um, block),

@@ -1,0 +1,58 @@
+"""The planes of a volume that is used where it lies, offered to `add` like section files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ngcellboost.errors import InputError
+from ngcellboost.formats.sections import LARGEST_SECTION_NUMBER
+from precomputed.pyramid import Pixels
+from precomputed.stores import bare_address, is_remote, shown
+from precomputed.volumes import open_volume, read_boxes
+
+
+@dataclass(frozen=True)
+class VolumePlane:
+    address: str
+    channel: int | None
+    z: int
+    width: int
+    height: int
+    offset: tuple[int, int]
+    """x and y of the first stored pixel. The width and height include it."""
+    dtype: str
+    pixel_size_um: float | None
+    section_spacing_um: float | None
+
+    @property
+    def name(self) -> str:
+        return f"plane {self.z}"
+
+    def bands(self, rows: int) -> Iterator[Pixels]:
+        plane = open_volume(self.address, self.channel).plane(0, self.z)
+        for top in range(0, self.height, rows):
+            yield from read_boxes(plane, [(top, 0, min(top + rows, self.height), self.width)])
+
+
+def find_planes(address: str, channel: int | None) -> dict[int, VolumePlane]:
+    """Return the planes by section number, which is the z that Neuroglancer shows."""
+    address = bare_address(address) if is_remote(address) else str(Path(bare_address(address)).resolve())
+    volume = open_volume(address, channel)
+    (first, top, left), (stop, height, width) = (
+        volume.stored.domain.inclusive_min,
+        volume.stored.domain.exclusive_max,
+    )
+    x_um, y_um, z_um = map(volume.layout.step_um, "xyz")
+    if x_um and y_um and abs(x_um / y_um - 1) > 0.01:
+        raise InputError(
+            f"The pixels of {shown(address)} are {x_um:g} x {y_um:g} um: resample it to square ones."
+        )
+    if not first < stop <= LARGEST_SECTION_NUMBER:
+        raise InputError(
+            f"{shown(address)} has planes {first} to {stop}: sections are numbered up to a million."
+        )
+    dtype = volume.stored.dtype.name
+    return {
+        z: VolumePlane(address, channel, z, width, height, (left, top), dtype, x_um, z_um)
+        for z in range(first, stop)
+    }
