@@ -36,9 +36,10 @@ def explained(doing: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        cause = re.sub(r"(?<=://)[^/]*@|\?[^\s\"]*", "", str(error).split(" [")[0].splitlines()[0])
+        cause = re.sub(r"(?<=://)[^/]*@|\?[^\s\"]*", "", re.split(r" \[[a-z]", str(error))[0].splitlines()[0])
         code = re.search(r"\[os_error_code='(\d+)'\]", str(error))
-        raise VolumeError(int(code[1]) if code else None, f"{doing} failed ({cause})") from None
+        number = [int(code[1])] if code else []
+        raise VolumeError(*number, f"{doing} failed ({cause})") from None
 
 
 def open_store(address: str) -> ts.KvStore:
@@ -50,6 +51,8 @@ def open_store(address: str) -> ts.KvStore:
         # The names under which the AWS tools look for a server that is not Amazon's.
         found = {"endpoint": os.environ.get("AWS_ENDPOINT_URL"), "aws_region": os.environ.get("AWS_REGION")}
         spec |= {key: value for key, value in found.items() if value}
+        if "AWS_ACCESS_KEY_ID" in os.environ:
+            spec["aws_credentials"] = {"type": "environment"}
     retries = {f"{driver}_request_retries": RETRIES for driver in ("http", "s3", "gcs")}
     return ts.KvStore.open(spec, context=ts.Context(retries)).result()
 

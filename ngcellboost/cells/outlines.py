@@ -14,3 +14,8 @@ class Outlines(NamedTuple):
     starts: NDArray[np.int64]
     columns: NDArray[np.int32]
     rows: NDArray[np.int32]
+
+
+NO_OUTLINES = Outlines(
+    np.zeros(0), np.zeros(0), np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32)
+)

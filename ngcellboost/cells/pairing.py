@@ -48,7 +48,10 @@ def match_points(a: Points, b: Points, reach: float) -> Rows:
 
 
 def pair_labels(labels: Points, is_cell: NDArray[np.bool_], candidates: Points, cell_radius: float) -> Rows:
-    """Return the candidate of each of one annotator's labels, or -1."""
+    """Return the candidate of each of one annotator's labels, or -1.
+
+    The candidates may have a fourth column, of strength. A mark within reach of two then takes the stronger.
+    """
     rows, columns, distances = close_pairs(labels, candidates, 2 * cell_radius)
     judged, size = labels[rows, 2], np.nan_to_num(candidates[columns, 2], nan=cell_radius)
     unlike = np.abs(np.log(size / np.nan_to_num(judged, nan=cell_radius)))
@@ -62,6 +65,9 @@ def pair_labels(labels: Points, is_cell: NDArray[np.bool_], candidates: Points, 
     exact = allowed & (distances < 0.02) & (unlike < 0.02) & ~np.isnan(judged)
     allowed &= exact | ~(np.isin(rows, rows[exact]) | np.isin(columns, columns[exact]))
     costs = distances / cell_radius + unlike / 2
+    if candidates.shape[1] > 3 and len(columns):
+        strength = np.log(np.fmax(candidates[columns, 3], 0.5))
+        costs += np.where(np.isnan(judged), 10 * (strength.max() - strength), 0)
     return one_to_one(len(labels), rows[allowed], columns[allowed], costs[allowed])
 
 

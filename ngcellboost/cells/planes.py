@@ -105,6 +105,11 @@ class Window:
         for run, pixels in zip(runs, self.plane.read(runs), strict=True):
             self.view.pixels[run.slices(self.box.top, self.box.left)] = pixels
 
+    def pixels(self, box: Box) -> NDArray[Any]:
+        """Return the pixels of a box that the window covers."""
+        self.load(np.array([box.top]), np.array([box.left]), box.bottom - box.top, box.right - box.left)
+        return self.view.pixels[box.slices(self.box.top, self.box.left)]
+
     def excess(self, box: Box) -> Floats:
         """Return pixels minus background in a box that the window covers; zero outside the section."""
         out = np.empty((box.bottom - box.top, box.right - box.left), np.float32)

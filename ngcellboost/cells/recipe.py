@@ -21,7 +21,9 @@ class Recipe(BaseModel):
     threshold_grey: float | None = None
     """The same in grey levels. If set, it is used instead."""
     patch_um: float = 65.0
-    pixels_per_cell: float | None = None
+    split_peaks: bool = True
+    """Take peaks as candidates, and describe their appearance; otherwise connected components."""
+    pixels_per_cell: float | None = 9.0
     """Work at the coarsest level with this many pixels across a cell; None for full resolution."""
 
     @property
@@ -39,5 +41,7 @@ class Recipe(BaseModel):
 
 PRESETS: dict[Preset, Recipe] = {
     "default": Recipe(),
-    "paper": Recipe(preset="paper", cell_diameter_um=16.0, threshold_grey=2000.0),
+    "paper": Recipe(
+        preset="paper", cell_diameter_um=16.0, threshold_grey=2000.0, split_peaks=False, pixels_per_cell=None
+    ),
 }

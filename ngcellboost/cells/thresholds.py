@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 Values = NDArray[np.floating]
-NARROWEST = 0.25
+NARROWEST = 1.0
 """Scores this close to zero are always unsure."""
 
 

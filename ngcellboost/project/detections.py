@@ -33,7 +33,7 @@ class SectionDetections(Frozen):
     candidates: str
     """The key of the table with x, y, radius_px and the features."""
     scores: str
-    """The key of the table with x, y, radius_px, score, spread and class, in the same order."""
+    """The key of the table with x, y, radius_px, strength, score, spread and class, in the same order."""
     counts: dict[str, int]
     """The number of candidates in each class."""
 
@@ -101,7 +101,7 @@ class Detections:
         return {name: sum(section.counts.get(name, 0) for section in sections) for name in self.classes}
 
     def scores(self, section: int) -> "pl.DataFrame":
-        """Return x, y, radius_px, score, spread and class of a section's candidates."""
+        """Return x, y, radius_px, strength, score, spread and class of a section's candidates."""
         return read_table(table_path(self.folder, "scores", section, self.record.sections[section].scores))
 
     def candidates(self, section: int, columns: Sequence[str] | None = None) -> "pl.DataFrame":

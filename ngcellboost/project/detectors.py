@@ -59,6 +59,8 @@ class DetectorRecord(Record):
     """Unix time. The labels that it learned from are all older."""
     recipe: Recipe
     features: tuple[str, ...]
+    typical: tuple[tuple[float, ...], ...]
+    """For each feature, its 5th, 25th, 75th and 95th percentile among the labelled cells."""
     needs_counterstain: bool
     chosen: Choice
     choices: tuple[Choice, ...]

@@ -13,6 +13,7 @@ from ngcellboost.formats.tables import write_csv
 from ngcellboost.project.detectors import Detector
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN, SIGNAL
+from ngcellboost.project.settings import save_marker_settings
 from ngcellboost.workflows.add import add_brain
 from ngcellboost.workflows.detect import detect
 from ngcellboost.workflows.import_labels import import_labels
@@ -49,6 +50,9 @@ def make_demo(folder: Path | str, *, sections: int = 10, width: int = 3000, heig
     project = add_brain(
         folder, BRAIN, sources, pixel_size_um=PIXEL_SIZE_UM, section_spacing_um=SECTION_SPACING_UM
     )
+    # Made-up cells are easy. Strict error rates leave more of them to review.
+    save_marker_settings(project.settings_file, SIGNAL, wrong_positives=0.01, missed_cells=0.01)
+    project = Project.open(folder)
     detect(project)
     import_labels(project, BRAIN, scans / "marks.csv", ANNOTATOR, complete=True)
     train(project)

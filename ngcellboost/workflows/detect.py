@@ -212,4 +212,7 @@ def _scored(candidates: pl.DataFrame, detector: Detector | None) -> pl.DataFrame
         classes[:] = 1
         classes[score > chosen.positive_above], classes[score < chosen.negative_below] = 0, 2
     names = pl.Series("class", CLASS.categories, CLASS).gather(classes)
-    return candidates.select(POSITION).hstack([pl.Series("score", score), pl.Series("spread", spread), names])
+    strength = candidates["body" if "body" in candidates.columns else "area"].alias("strength")
+    return candidates.select(*POSITION, strength).hstack(
+        [pl.Series("score", score), pl.Series("spread", spread), names]
+    )

@@ -39,6 +39,8 @@ class Gathered:
     features: pl.DataFrame
     missed: pl.DataFrame
     """brain, section, x and y of the labelled cells that have no candidate."""
+    marks: pl.DataFrame
+    """brain, section, x, y and radius_px (null) of the cells that were marked, and not judged as candidates."""
     brains: dict[str, Brain]
 
     def folds(self, folds: Folds) -> NDArray[np.int64]:
@@ -68,13 +70,15 @@ class Gathered:
         return folds
 
 
-def labelled_sections(connection: sa.Connection, brain: Brain, marker: str) -> list[int]:
+def labelled_sections(
+    connection: sa.Connection, brain: Brain, marker: str, *, cant_tell: bool = False
+) -> list[int]:
     """Return the sections in which people have judged, marked or covered something."""
     query = (
         sa.select(entries.c.section, entries.c.pixels)
         .join_from(entries, annotators)
         .where(entries.c.brain == brain.name, entries.c.marker == marker, ~annotators.c.machine, stands())
-        .where(entries.c.kind.in_([Kind.CELL, Kind.NOT_CELL, Kind.COVERED]))
+        .where(entries.c.kind.in_([Kind.CELL, Kind.NOT_CELL, Kind.COVERED, *[Kind.CANT_TELL] * cant_tell]))
         .distinct()
     )
     valid = valid_pixels(connection, brain.name, marker, brain.pixels(marker))
@@ -106,8 +110,8 @@ def gather(project: Project, marker: str, method: Method, runner: Runner) -> Gat
         raise InputError(
             "Every labelled section is skipped: label others, or run `detect BRAIN --skip none`."
         )
-    rows, features, missed = (pl.concat(tables) for tables in zip(*parts, strict=True))
-    return Gathered(rows, features, missed, brains)
+    rows, features, missed, marks = (pl.concat(tables) for tables in zip(*parts, strict=True))
+    return Gathered(rows, features, missed, marks, brains)
 
 
 def _sections(labelled: list[int], previous: Detections | None, brain: Brain) -> list[int]:
@@ -120,7 +124,7 @@ def _sections(labelled: list[int], previous: Detections | None, brain: Brain) ->
 
 def _section_rows(
     name: str, votes: SectionVotes, detections: Detections, labelled: bool, most: int
-) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+) -> tuple[pl.DataFrame, ...]:
     features = detections.candidates(votes.section).drop(POSITION)
     sites = votes.sites.with_columns(brain=pl.lit(name), section=pl.lit(votes.section, pl.Int64))
     missed = sites[len(features) :].filter(pl.col("settled") > 0).select("brain", "section", "x", "y")
@@ -133,7 +137,19 @@ def _section_rows(
     kept = np.random.default_rng(votes.section).random(len(sites)) < chance
     rows = sites.with_columns(count=1 / chance, labelled_section=labelled).filter(kept)
     columns = ("brain", "section", "x", "y", "settled", "margin", "tie", "count", "labelled_section", "class")
-    return rows.select(columns), features.filter(kept), missed
+    return rows.select(columns), features.filter(kept), missed, _marks(votes)
+
+
+def _marks(votes: SectionVotes) -> pl.DataFrame:
+    """Return one mark for each settled cell that has any."""
+    cells = np.flatnonzero(votes.sites["settled"] > 0)
+    marks = votes.labels.filter(pl.col("kind") == Kind.CELL, pl.col("radius_px").is_null())
+    voted = votes.votes.filter(pl.col("site").is_in(cells)).join(marks, left_on="entry", right_on="id")
+    return (
+        voted.sort("entry")
+        .unique("site", keep="first", maintain_order=True)
+        .select("brain", "section", *POSITION)
+    )
 
 
 def require_both_classes(gathered: Gathered) -> None:

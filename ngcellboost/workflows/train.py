@@ -2,7 +2,6 @@
 
 import logging
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +26,7 @@ from ngcellboost.workflows.detect import brains_with, detect
 from ngcellboost.workflows.examples import Gathered, counts_by_brain, gather, require_both_classes
 from ngcellboost.workflows.jobs import LOCAL, Runner
 from ngcellboost.workflows.method import Method, channel_roles
+from ngcellboost.workflows.tuning import plot_tuning, tune_threshold
 
 log = logging.getLogger(__name__)
 
@@ -52,14 +52,17 @@ def train(
         method = Method.current(project, marker, _last_preset(project, marker), fresh=recalibrate)
         gathered = gather(project, marker, method, runner)
         require_both_classes(gathered)
+        tuning = None
         if not method.average_cells:
-            method = replace(
-                method, average_cells=learn_average_cells(gathered, marker, method.recipe, runner)
-            )
+            tuning = tune_threshold(project, marker, method, gathered, runner)
+            recipe = method.recipe.model_copy(update={"threshold_noise": tuning.chosen} if tuning else {})
+            method = Method(recipe, learn_average_cells(gathered, marker, recipe, runner), method.detector)
             gathered = gather(project, marker, method, runner)
             require_both_classes(gathered)
         with replacing(detectors.next_folder(project)) as folder:
             folder.mkdir()
+            if tuning:
+                plot_tuning(tuning, folder / detectors.TUNING_FILE)
             record = _fit(
                 folder, gathered, method, marker, project.settings.marker(marker), trained_at, runner
             )
@@ -126,6 +129,7 @@ def _fit(
         trained_at=trained_at,
         recipe=method.recipe,
         features=tuple(names),
+        typical=tuple(_typical(column) for column in features[(rows["settled"] > 0).to_numpy()].T),
         needs_counterstain=all(
             "counterstain" in channel_roles(gathered.brains[n], marker) for n in learned_from
         ),
@@ -134,6 +138,11 @@ def _fit(
         folds=folds,
         held_out=_held_out(gathered, scores),
     )
+
+
+def _typical(values: Floats) -> tuple[float, ...]:
+    measured = values[np.isfinite(values)]
+    return tuple(np.percentile(measured if len(measured) else [0], [5, 25, 75, 95]).tolist())
 
 
 def _weighted(rows: pl.DataFrame) -> pl.DataFrame:

@@ -78,7 +78,7 @@ def section_votes(
 
 
 def points_of(table: pl.DataFrame) -> Points:
-    return table.select(POSITION).cast(pl.Float64).to_numpy()
+    return table.select(*POSITION, pl.col("^strength$")).cast(pl.Float64).to_numpy()
 
 
 def _explicit_votes(

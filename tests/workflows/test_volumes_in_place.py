@@ -10,6 +10,9 @@ import threading
 import time
 import warnings
 from functools import partial
+from pathlib import Path
+from unittest import mock
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -214,43 +217,52 @@ def test_a_volume_that_has_gone_is_an_error(stack, tmp_path):
         candidates(project)
 
 
-@pytest.fixture
-def s3(tmp_path):
-    """rclone's S3 server, in which each folder of tmp_path/"s3" is a bucket. Yields a client's environment."""
-    if not shutil.which("rclone"):
-        pytest.skip("rclone, which serves S3, is not installed")
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    """MinIO on loopback, with the bucket "lab", and the environment that leads a client to it."""
+    if not shutil.which("minio"):
+        pytest.skip("MinIO, an S3 server, is not installed")
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (tmp_path / "s3" / "lab").mkdir(parents=True)
+        host = f"127.0.0.1:{free.getsockname()[1]}"
+    folder = tmp_path_factory.mktemp("s3")
+    (folder / "data" / "lab").mkdir(parents=True)
+    environment = {
+        "MINIO_ROOT_USER": "annotator",
+        "MINIO_ROOT_PASSWORD": "not-a-secret",
+        "MINIO_BROWSER": "off",
+        "MINIO_UPDATE": "off",
+        "AWS_ENDPOINT_URL": f"http://{host}",
+        "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "annotator",
+        "AWS_SECRET_ACCESS_KEY": "not-a-secret",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
     command = [
-        "rclone",
-        "serve",
-        "s3",
-        "--addr",
-        f"127.0.0.1:{port}",
-        "--auth-key",
-        "key,secret",
-        "--config",
-        os.devnull,
+        "minio",
+        "server",
+        "--quiet",
+        "--address",
+        host,
+        "--certs-dir",
+        folder / "certs",
+        folder / "data",
     ]
-    with subprocess.Popen([*command, "--quiet", tmp_path / "s3"]) as server:
-        for _ in range(300):
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                break
-            time.sleep(0.05)
-        yield {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-            "AWS_REGION": "us-east-1",
-            "AWS_ACCESS_KEY_ID": "key",
-            "AWS_SECRET_ACCESS_KEY": "secret",
-            "AWS_EC2_METADATA_DISABLED": "true",
-        }
-        server.terminate()
+    with mock.patch.dict(os.environ, environment), subprocess.Popen(command) as server:
+        try:
+            for _ in range(600):
+                with contextlib.suppress(OSError), urlopen(f"http://{host}/minio/health/cluster"):
+                    break
+                time.sleep(0.05)
+            yield
+        finally:
+            server.kill()
 
 
 @pytest.mark.parametrize("layout", ["gz", "sharded"])
-def test_in_an_s3_bucket(layout, stack, expected, s3, tmp_path, monkeypatch):
-    WRITERS[layout](tmp_path / "s3" / "lab" / "v", stack)
-    for name, value in s3.items():
-        monkeypatch.setenv(name, value)
-    assert_same(add_both(tmp_path / "p", "s3://lab/v"), expected)
+def test_in_an_s3_bucket(layout, stack, expected, s3, tmp_path):
+    WRITERS[layout](tmp_path / layout, stack)
+    bucket = stores.open_store("s3://lab")
+    for path in filter(Path.is_file, tmp_path.rglob("*")):
+        # In a bucket, cloud-volume keeps a compressed chunk under its plain name.
+        bucket[path.relative_to(tmp_path).as_posix().removesuffix(".gz")] = path.read_bytes()
+    assert_same(add_both(tmp_path / "p", f"s3://lab/{layout}"), expected)
