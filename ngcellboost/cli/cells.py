@@ -10,7 +10,7 @@ import typer
 
 from ngcellboost.cli.app import AsJson, BrainName, Marker, Scheduler, Workers, app, open_project
 from ngcellboost.errors import InputError
-from ngcellboost.project.names import COUNTERSTAIN, SIGNAL
+from ngcellboost.project.names import SIGNAL
 
 
 class Preset(StrEnum):
@@ -33,53 +33,6 @@ def demo(
         from ngcellboost.sidecar import server
 
         server.serve(project, open_browser=True, brain=BRAIN)
-
-
-@app.command()
-def add(
-    context: typer.Context,
-    brain: BrainName,
-    signal: Annotated[
-        str | None, typer.Option(metavar="SRC", help="The channel with the marked cells.")
-    ] = None,
-    counterstain: Annotated[
-        str | None, typer.Option(metavar="SRC", help="The channel with every cell.")
-    ] = None,
-    channel: Annotated[list[str] | None, typer.Option(metavar="NAME=SRC", help="A further channel.")] = None,
-    pixel_size: Annotated[float | None, typer.Option(metavar="UM", help="The width of a pixel.")] = None,
-    section_spacing: Annotated[
-        str | None,
-        typer.Option(metavar="UM|none", help="From one section number to the next; none if unrelated."),
-    ] = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-) -> None:
-    """Turn a brain's sections into a volume. The first `add` makes the project."""
-    from ngcellboost.workflows.add import add_brain
-    from ngcellboost.workflows.jobs import Runner
-
-    sources = {name: source for name, source in ((SIGNAL, signal), (COUNTERSTAIN, counterstain)) if source}
-    for named in channel or []:
-        name, _, source = named.partition("=")
-        if not source or name in sources:
-            raise InputError(f"--channel {named} does not give a new channel: write it as NAME=SRC.")
-        sources[name] = source
-    try:
-        spacing = (
-            None if section_spacing is None or section_spacing.lower() == "none" else float(section_spacing)
-        )
-    except ValueError:
-        raise InputError(
-            f"--section-spacing cannot be {section_spacing}: give micrometres, or none."
-        ) from None
-    add_brain(
-        context.obj,
-        brain,
-        sources,
-        pixel_size_um=pixel_size,
-        section_spacing_um="none" if section_spacing and spacing is None else spacing,
-        runner=Runner(workers, scheduler),
-    )
 
 
 @app.command()

@@ -1,122 +1,154 @@
-"""Read one section's image file: its header first, and its pixels a band at a time."""
+"""The sections in one image file: their headers first, and their pixels a band at a time."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
-import imagecodecs
 import numpy as np
-import tifffile
 
 from ngcellboost.errors import InputError
+from ngcellboost.formats.czi import czi_planes
+from ngcellboost.formats.pictures import picture_planes
+from ngcellboost.formats.planes import COLOURS, Plane
+from ngcellboost.formats.tiff import tiff_planes
 from precomputed.pyramid import Pixels
 
-TIFF_SUFFIXES = (".tif", ".tiff")
-SUFFIXES = (*TIFF_SUFFIXES, ".png")
-MICROMETRES = {"um": 1.0, "µm": 1.0, "\\u00B5m": 1.0, "micron": 1.0, "microns": 1.0, "nm": 1e-3, "mm": 1e3}
+READERS = {
+    **dict.fromkeys((".tif", ".tiff", ".btf"), tiff_planes),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".jp2", ".j2k"), picture_planes),
+    ".czi": czi_planes,
+}
+DECODING_ERRORS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
+"""What the decoders raise when a file is not what its header says."""
 
 
 @dataclass(frozen=True)
 class ImageFile:
+    """One channel of one section, in a file that may hold others."""
+
     path: Path
-    width: int
-    height: int
-    dtype: str
-    """uint8, uint16 or float32: the type of the bands."""
-    pixel_size_um: float | None = None
-    section_spacing_um: float | None = None
+    plane: Plane
+    sample: int | None = 0
+    """Which of the plane's samples it is; None for the grey of its colours."""
+    place: str = ""
+    """Such as " scene 2" or " plane 14", in a file of several sections."""
+    channel: str = ""
+    """Which channel it is, in a file of several."""
 
     @property
     def name(self) -> str:
-        return self.path.name
+        return self.path.name + self.place
+
+    @property
+    def width(self) -> int:
+        return self.plane.width
+
+    @property
+    def height(self) -> int:
+        return self.plane.height
+
+    @property
+    def dtype(self) -> str:
+        """uint8, uint16 or float32: the type of the bands."""
+        return next((name for name in ("uint8", "uint16") if np.can_cast(self.plane.dtype, name)), "float32")
+
+    @property
+    def pixel_size_um(self) -> float | None:
+        x, y, _ = self.plane.step_um
+        return x if x and abs((y or x) / x - 1) <= 0.01 else None
+
+    @property
+    def section_spacing_um(self) -> float | None:
+        """Only a stack's step says how far apart sections are."""
+        return self.plane.step_um[2] if "plane" in self.place else None
 
     @property
     def stamp(self) -> str:
         status = self.path.stat()
-        return f"{self.path.name} {status.st_size} {status.st_mtime_ns}"
+        return f"{self.name} {status.st_size} {status.st_mtime_ns} {self.channel}".strip()
 
-    def bands(self, rows: int) -> Iterator[Pixels]:
-        """Yield grey bands of `rows` rows, and then the rest."""
+    def bands(self, rows: int, top: int = 0) -> Iterator[Pixels]:
+        """Yield grey bands of `rows` rows from `top` on, and then the rest."""
         with _naming(self.path):
-            for band in (_tiff_bands if _is_tiff(self.path) else _whole_bands)(self.path, rows):
-                yield _grey(band.astype(self.dtype, copy=False))
+            for band in self.plane.read(rows, top):
+                if self.sample is None:
+                    grey = cv2.cvtColor(band[..., :3].astype(self.dtype, copy=False), cv2.COLOR_RGB2GRAY)
+                else:
+                    grey = np.ascontiguousarray(band[..., self.sample], self.dtype)
+                yield np.nan_to_num(grey, posinf=0, neginf=0) if grey.dtype.kind == "f" else grey
 
 
-def inspect_image(path: Path) -> ImageFile:
-    """Read a file's header, and check that the file is whole."""
+def inspect_image(path: Path, pick: str | None = None) -> list[ImageFile]:
+    """Return a file's sections from its header, and check that the file is whole.
+
+    `pick` is a channel's number, from 1, or its name. Without one, colours are made grey.
+    """
     with _naming(path):
-        if not _is_tiff(path):
-            pixels = imagecodecs.imread(path)
-            return ImageFile(path, pixels.shape[1], pixels.shape[0], _stored_type(pixels.dtype))
-        with tifffile.TiffFile(path) as tiff:
-            page = tiff.pages.first
-            if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
-                raise ValueError("it is cut short")
-            if tiff.series[0].size != page.size or page.shaped[0] != 1:
-                raise InputError(
-                    f"{path} holds several images: save each section and channel as its own file."
-                )
-            return ImageFile(
-                path, page.imagewidth, page.imagelength, _stored_type(page.dtype), _pixel_size(tiff)
-            )
+        planes = READERS[path.suffix.lower()](path)
+        first = planes[0]
+    channels = sorted({plane.channel for plane in planes})
+    if pick and len(channels) == first.samples == 1 and len(planes) > 1 and not first.ordered:
+        # The file does not say what its pages are, and the user says that they are channels.
+        page = _picked(path, pick, [""] * len(planes))
+        return [ImageFile(path, planes[page], channel=f"page {page + 1}")]
+
+    sample, label = None if first.colour else 0, ""
+    if len(channels) > 1:
+        names = [next(plane.channel_name for plane in planes if plane.channel == c) for c in channels]
+        index = _picked(path, pick, names)
+        planes = [plane for plane in planes if plane.channel == channels[index]]
+        sample, label = None if planes[0].colour else 0, f"channel {index + 1} {names[index]}".strip()
+    elif first.colour and pick:
+        sample = _picked(path, pick, list(COLOURS))
+        label = COLOURS[sample]
+    elif not first.colour and (pick or first.samples > 1):
+        sample = _picked(path, pick, [first.channel_name] if first.samples == 1 else [""] * first.samples)
+        label = f"channel {sample + 1}" * (first.samples > 1)
+
+    if any((plane.samples, plane.colour) != (planes[0].samples, planes[0].colour) for plane in planes):
+        raise InputError(f"{path} mixes colour and grey pages: save the sections alike.")
+    scenes, stack = (len({getattr(plane, axis) for plane in planes}) > 1 for axis in ("scene", "z"))
+    if scenes and stack:
+        raise InputError(f"{path} has several scenes of several planes: save one plane of each scene.")
+    places = [f" scene {p.scene + 1}" if scenes else f" plane {p.z}" * stack for p in planes]
+    return [ImageFile(path, plane, sample, place, label) for plane, place in zip(planes, places, strict=True)]
 
 
-def _is_tiff(path: Path) -> bool:
-    return path.suffix.lower() in TIFF_SUFFIXES
+def _picked(path: Path, pick: str | None, names: list[str]) -> int:
+    named = [index for index, name in enumerate(names) if pick and name.casefold() == pick.casefold()]
+    if pick and pick.isdecimal() and 1 <= int(pick) <= len(names):
+        return int(pick) - 1
+    if len(named) == 1:
+        return named[0]
+    if len(names) == 1:
+        raise InputError(f"{path} has only one channel: drop #{pick}.")
+    listed = f" ({', '.join(names)})" if all(names) else ""
+    raise InputError(
+        f"{path} has {len(names)} channels{listed}{f', and none is {pick}' if pick else ''}: "
+        f"end the source in #1 to #{len(names)}{', or in # and a name,' if listed else ''} to pick one."
+    )
 
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, RuntimeError, IndexError) as error:
-        cause = str(error).splitlines()[0]
+    except DECODING_ERRORS as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
         raise InputError(f"{path} cannot be read as an image ({cause}): replace or remove it.") from None
-
-
-def _stored_type(dtype: np.dtype[Any] | None) -> str:
-    return next((name for name in ("uint8", "uint16") if np.can_cast(dtype, name)), "float32")
-
-
-def _pixel_size(tiff: tifffile.TiffFile) -> float | None:
-    unit = MICROMETRES.get((tiff.imagej_metadata or {}).get("unit", ""))
-    return unit and unit / tiff.pages.first.resolution[0]
-
-
-def _grey(band: Pixels) -> Pixels:
-    if band.ndim == 3:
-        band = cv2.cvtColor(band[..., :3], cv2.COLOR_RGB2GRAY) if band.shape[2] >= 3 else band[..., 0]
-    return np.ascontiguousarray(np.nan_to_num(band, posinf=0, neginf=0) if band.dtype.kind == "f" else band)
-
-
-def _whole_bands(path: Path, rows: int) -> Iterator[Pixels]:
-    pixels = imagecodecs.imread(path)
-    return (pixels[top : top + rows] for top in range(0, len(pixels), rows))
-
-
-def _tiff_bands(path: Path, rows: int) -> Iterator[Pixels]:
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        _, _, height, width, samples = page.shaped
-        if page.is_final and page.dtype is not None:
-            dtype = page.dtype.newbyteorder(tiff.byteorder)
-            for top in range(0, height, rows):
-                offset = page.dataoffsets[0] + top * width * samples * dtype.itemsize
-                yield np.asarray(
-                    np.memmap(path, dtype, "r", offset, (min(rows, height - top), width, samples))
-                )
-            return
-        open_bands: dict[int, Pixels] = {}
-        for piece, (_, _, y, x, _), _ in page.segments(maxworkers=1, buffersize=1 << 24):
-            for top in [top for top in open_bands if top + rows <= y]:
-                yield open_bands.pop(top)
-            for top in range(y - y % rows, min(y + page.chunks[0], height), rows):
-                if top not in open_bands:
-                    open_bands[top] = np.zeros((min(rows, height - top), width, samples), page.dtype)
-                if piece is not None:
-                    part = piece[0, max(top - y, 0) : min(top + rows, height) - y, : width - x]
-                    open_bands[top][max(y - top, 0) :][: len(part), x : x + part.shape[1]] = part
-        yield from open_bands.values()

@@ -1,60 +1,78 @@
-"""Work out which file is which section, and pair the channels."""
+"""Find the sections in a folder, a pattern or a stack."""
 
-import re
+import glob
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from natsort import natsorted
+from natsort import natsorted, ns
 
 from ngcellboost.errors import InputError
-from ngcellboost.formats.images import SUFFIXES, ImageFile, inspect_image
+from ngcellboost.formats.images import READERS, ImageFile, inspect_image
+from ngcellboost.formats.limits import LARGEST_SECTION_NUMBER
+from ngcellboost.formats.numbering import in_order, numbers_in
 
-LARGEST_SECTION_NUMBER = 1_000_000
-"""Neuroglancer holds positions as float32, which must still tell half a section."""
+SCANNERS = (".ims", ".lif", ".lsm", ".mrxs", ".nd2", ".ndpi", ".oir", ".qptiff", ".scn", ".svs", ".vsi")
 
 
-def find_sections(source: Path, known: Mapping[str, int]) -> dict[int, ImageFile]:
-    """Return the images of a folder by section number. `known` has the numbers that files were given before."""
-    if not source.exists():
-        raise InputError(f"There is no folder or file {source}: check the path.")
-    paths = [source]
-    if source.is_dir():
-        paths = [p for p in source.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
-    if not paths:
-        raise InputError(f"{source} holds no TIFF or PNG image: name the folder that the sections are in.")
-    paths = natsorted(paths, key=lambda path: path.name)
+@dataclass(frozen=True)
+class Sections:
+    images: dict[int, ImageFile]
+    numbered: bool
+    """Whether the numbers come from the files' names, and not from their order."""
+
+
+def find_sections(
+    source: Path, known: Mapping[str, int], pick: str | None = None, by_order: bool = False
+) -> Sections:
+    """Return the images by section number. `known` has the numbers that files were given before.
+
+    `pick` is the channel to take from each file. `by_order` passes over the numbers in the names.
+    """
+    files = [inspect_image(path, pick) for path in _image_paths(source)]
+    images = [image for file in files for image in file]
+    if len(files) > 1 and not by_order and (stack := next((i for i in images if "plane" in i.place), None)):
+        raise InputError(
+            f"{stack.path} holds several planes: if they are channels, end the source in #1 or #2 to pick one; "
+            "if they are sections, give --in-order to join the files' stacks."
+        )
+    names = [image.name for image in images]
+    numbers = None
+    if not (by_order or any(image.place for image in images) or all(name in known for name in names)):
+        numbers = numbers_in(names, known)
     sections: dict[int, ImageFile] = {}
-    for number, path in zip(_numbers([path.name for path in paths], known), paths, strict=True):
+    for number, image in zip(numbers or in_order(names, known), images, strict=True):
         if number in sections:
             raise InputError(
-                f"{sections[number].path} and {path} are both section {number}: remove one of them."
+                f"{sections[number].path} and {image.path} are both section {number}: remove one of them, "
+                "pick one channel's files with a pattern such as '*_ch1.tif', or give --in-order if they differ."
             )
-        if number > LARGEST_SECTION_NUMBER:
-            raise InputError(f"{path} would be section {number}: rename it with a number up to a million.")
-        sections[number] = inspect_image(path)
-    return dict(sorted(sections.items()))
+        if not 0 <= number <= LARGEST_SECTION_NUMBER:
+            raise InputError(
+                f"{image.path} would be section {number}: rename it with a number up to a million, "
+                "or give --in-order."
+            )
+        sections[number] = image
+    return Sections(dict(sorted(sections.items())), numbers is not None)
 
 
-def _numbers(names: list[str], known: Mapping[str, int]) -> list[int]:
-    """Return the number that varies between the names, or else their order."""
-    every = [*names, *(name for name in known if name not in names)]
-    digits = [[int(run) for run in re.findall(r"\d+", Path(name).stem)] for name in every]
-    if all(digits) and len({len(runs) for runs in digits}) == 1:
-        varying = [column for column in zip(*digits, strict=True) if len(set(column)) > 1]
-        column = (
-            max(reversed(varying), key=lambda c: len(set(c))) if varying else [runs[-1] for runs in digits]
+def _image_paths(source: Path) -> list[Path]:
+    if source.is_dir():
+        paths = list(source.iterdir())
+    elif source.exists():
+        paths = [source]
+    elif glob.has_magic(str(source)):
+        folder = next(parent for parent in source.parents if parent.is_dir())
+        if not (paths := list(folder.glob(str(source.relative_to(folder))))):
+            raise InputError(f"No file matches {source}: check the pattern.")
+    else:
+        raise InputError(f"There is no folder or file {source}: check the path.")
+    paths = [path for path in paths if not path.name.startswith(".")]
+    images = [path for path in paths if path.suffix.lower() in READERS and not path.is_dir()]
+    if not images and (scan := next((path for path in paths if path.suffix.lower() in SCANNERS), None)):
+        raise InputError(f"{scan} is in a scanner's own format: export it as OME-TIFF or OME-Zarr.")
+    if not images:
+        raise InputError(
+            f"{source} holds no TIFF, PNG, JPEG, JPEG 2000 or CZI image: name the folder that the sections are in."
         )
-        shift = next((known[name] - n for name, n in zip(every, column, strict=True) if name in known), 0)
-        return [known.get(name, n + shift) for name, n in zip(names, column, strict=False)]
-    fresh = iter(range(max(known.values(), default=-1) + 1, LARGEST_SECTION_NUMBER))
-    return [known[name] if name in known else next(fresh) for name in names]
-
-
-def paired(images: dict[int, ImageFile], numbers: list[int]) -> dict[int, ImageFile]:
-    """Give `images` the section `numbers` of another channel, if they are the same series counted from elsewhere."""
-    own = list(images)
-    if len(own) == len(numbers) and set(own).isdisjoint(numbers):
-        shifts = {theirs - ours for theirs, ours in zip(numbers, own, strict=True)}
-        if len(shifts) == 1:
-            return dict(zip(numbers, images.values(), strict=True))
-    return images
+    return natsorted(images, key=lambda path: (str(path.parent), path.stem, path.suffix), alg=ns.IGNORECASE)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ngcellboost.errors import InputError
-from ngcellboost.formats.sections import LARGEST_SECTION_NUMBER
+from ngcellboost.formats.limits import LARGEST_SECTION_NUMBER, check_image_size
 from precomputed.pyramid import Pixels
 from precomputed.stores import bare_address, is_remote, shown
 from precomputed.volumes import open_volume, read_boxes
@@ -28,9 +28,9 @@ class VolumePlane:
     def name(self) -> str:
         return f"plane {self.z}"
 
-    def bands(self, rows: int) -> Iterator[Pixels]:
+    def bands(self, rows: int, first: int = 0) -> Iterator[Pixels]:
         plane = open_volume(self.address, self.channel).plane(0, self.z)
-        for top in range(0, self.height, rows):
+        for top in range(first, self.height, rows):
             yield from read_boxes(plane, [(top, 0, min(top + rows, self.height), self.width)])
 
 
@@ -51,6 +51,7 @@ def find_planes(address: str, channel: int | None) -> dict[int, VolumePlane]:
         raise InputError(
             f"{shown(address)} has planes {first} to {stop}: sections are numbered up to a million."
         )
+    check_image_size(shown(address), width, height)
     dtype = volume.stored.dtype.name
     return {
         z: VolumePlane(address, channel, z, width, height, (left, top), dtype, x_um, z_um)

@@ -35,6 +35,9 @@ class Channel(Frozen):
     """Which of that volume's channels this is, from 0."""
     offset: tuple[int, int] = (0, 0)
     """x and y of that volume's first pixel."""
+    inverted: bool = False
+    """Its cells were scanned dark on white. The project has `white` minus each pixel, so they are bright."""
+    white: float = 0.0
 
     @property
     def display_range(self) -> tuple[float, float]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +10,7 @@ import numpy as np
 from ngcellboost.cells.background import background_grid
 from ngcellboost.cells.blocks import Floats, block_size, summarise
 from ngcellboost.cells.planes import Box, Plane
+from ngcellboost.cells.polarity import inverted_voxels
 from ngcellboost.cells.recipe import Recipe
 from ngcellboost.project.brain import Brain, Channel, SectionImage
 from ngcellboost.project.files import replacing
@@ -28,6 +28,11 @@ def save_summary(folder: Path, section: int, pixels: str, block: int, summary: F
         np.save(temporary, summary)
     for older in set(folder.glob(f"{section}-*.npy")) - {path}:
         older.unlink()
+
+
+def as_stored(channel: Channel, pixels: Pixels) -> Pixels:
+    """A copied channel was inverted when it was written, and one used in place is as it is read."""
+    return inverted_voxels(pixels, channel.white) if channel.inverted and channel.address else pixels
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,8 @@ class StoredImage:
 
     def reader(self, level: int) -> Callable[[list[Box]], Iterable[Pixels]]:
         """Return a function that reads boxes of the image made `2 ** level` times smaller."""
-        return partial(read_boxes, open_volume(self.address, self.channel.index).plane(level, self.section))
+        plane = open_volume(self.address, self.channel.index).plane(level, self.section)
+        return lambda boxes: (as_stored(self.channel, pixels) for pixels in read_boxes(plane, boxes))
 
     def summary(self) -> Floats:
         """Return the blocks' means and maxima. `add` notes them; a corrected pixel size needs new ones."""

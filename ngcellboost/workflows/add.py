@@ -3,51 +3,85 @@
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import xxhash
 
 from ngcellboost.cells.blocks import block_size, display_range, summarise
+from ngcellboost.cells.polarity import inverted_rows, inverted_voxels
 from ngcellboost.formats.images import ImageFile
 from ngcellboost.project.brain import BRAIN_FILE, Brain, BrainRecord, SectionImage
 from ngcellboost.project.files import locked
 from ngcellboost.project.folder import Project
+from ngcellboost.project.names import checked_name
 from ngcellboost.project.pixels import save_summary
 from ngcellboost.workflows.add_plan import Images, Source, find_images, planned
+from ngcellboost.workflows.add_summary import summary_lines
 from ngcellboost.workflows.jobs import LOCAL, Runner
 from precomputed import pyramid
 
 log = logging.getLogger(__name__)
 
 
-def add_brain(
+@dataclass(frozen=True)
+class Plan:
+    """A brain whose files have been checked, and of which nothing is written yet."""
+
+    root: Path
+    brain: Brain
+    images: Images
+    summary: str
+    """What was understood, in words."""
+
+
+def plan_brain(
     root: Path | str,
     name: str,
     sources: Mapping[str, Path | str],
     *,
     pixel_size_um: float | None = None,
     section_spacing_um: float | Literal["none"] | None = None,
-    runner: Runner = LOCAL,
-) -> Project:
-    """Add a brain to the project at `root`, which is made if need be.
+    dark_cells: Mapping[str, bool] | None = None,
+    in_order: bool = False,
+    pair_in_order: bool = False,
+) -> Plan:
+    """Check a brain's files. `sources` has each channel's folder, pattern, stack or volume.
 
-    `sources` has each channel's folder of sections, or the address of its volume. Adding to a brain that
-    exists takes in new channels and new or changed sections, and keeps the rest.
+    `dark_cells` says of a channel whether its cells are dark on white; of the others, the pixels tell.
+    `in_order` numbers the sections, and `pair_in_order` pairs the channels, by the order of the files.
     """
-    folder = Project.brain_folder_in(Path(root).resolve(), name)
+    root = Path(root).resolve()
+    folder = Project.brain_folder_in(root, name)
+    checked_name(name, "brain", [other.name for other in folder.parent.glob("*")])
     before = _stored_so_far(folder)
-    images = find_images(sources, before)
-    brain = Brain(folder, planned(images, before, pixel_size_um, section_spacing_um))
+    images = find_images(sources, before, in_order, pair_in_order)
+    brain = Brain(folder, planned(images, before, pixel_size_um, section_spacing_um, dark_cells or {}))
+    lines = summary_lines(brain, images, before, pixel_size_um is not None, section_spacing_um is not None)
+    return Plan(root, brain, images, "\n".join(lines))
 
-    project = Project.create(root)
-    with locked(folder / "add.lock", f"adding {name}"):
+
+def store_brain(plan: Plan, runner: Runner = LOCAL) -> Project:
+    """Add a brain to its project, which is made if need be.
+
+    Adding to a brain that exists takes in new channels and new or changed sections, and keeps the rest.
+    """
+    brain, project = plan.brain, Project.create(plan.root)
+    with locked(brain.folder / "add.lock", f"adding {brain.name}"):
         brain.save()
-        _store(brain, images, runner)
-    log.info("Added %s: %d sections of up to %d x %d pixels.", name, len(brain.sections), *brain.size)
+        _store(brain, plan.images, runner)
+    log.info("Added %s: %d sections of up to %d x %d pixels.", brain.name, len(brain.sections), *brain.size)
     return project
+
+
+def add_brain(
+    root: Path | str, name: str, sources: Mapping[str, Path | str], *, runner: Runner = LOCAL, **options: Any
+) -> Project:
+    """Check a brain's files and add it. `options` are those of `plan_brain`."""
+    return store_brain(plan_brain(root, name, sources, **options), runner)
 
 
 def _receipt(summaries: Path, section: int) -> Path:
@@ -80,13 +114,23 @@ def _store(brain: Brain, images: Images, runner: Runner) -> None:
     work, jobs, sizes = [], [], []
     for name, sources in images.items():
         volume = brain.volume_folder(name) if name in copied else None
+        white = brain.channel(name).white if brain.channel(name).inverted else None
         for number, source in sources.items():
             # Nothing tells whether a volume elsewhere has changed, so each new `add` reads it again.
             stamp = source.stamp if isinstance(source, ImageFile) else brain.record.attempt
+            stamp += " inverted" * (white is not None)
             work.append((name, number))
             jobs.append(
                 partial(
-                    _store_section, source, stamp, number, volume, brain.summary_folder(name), levels, block
+                    _store_section,
+                    source,
+                    white,
+                    stamp,
+                    number,
+                    volume,
+                    brain.summary_folder(name),
+                    levels,
+                    block,
                 )
             )
             sizes.append(source.width * source.height / 1e6)
@@ -111,7 +155,14 @@ def _short_of(levels: int, sections: Mapping[int, SectionImage]) -> list[int]:
 
 
 def _store_section(
-    source: Source, stamp: str, section: int, volume: Path | None, summaries: Path, levels: int, block: int
+    source: Source,
+    white: float | None,
+    stamp: str,
+    section: int,
+    volume: Path | None,
+    summaries: Path,
+    levels: int,
+    block: int,
 ) -> SectionImage:
     receipt = _receipt(summaries, section)
     if receipt.exists() and (image := SectionImage.read(receipt)).stamp == stamp:
@@ -120,8 +171,11 @@ def _store_section(
     digest = xxhash.xxh3_64(f"{source.width} {source.dtype}".encode())
     strips = []
 
+    invert = inverted_rows if volume else inverted_voxels
+
     def noted(bands: Iterable[pyramid.Pixels]) -> Iterator[pyramid.Pixels]:
         for band in bands:
+            band = band if white is None else invert(band, white)
             digest.update(band.data)
             strips.append(summarise(band, block))
             yield band

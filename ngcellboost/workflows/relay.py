@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from ngcellboost.project.brain import Brain
+from ngcellboost.project.pixels import as_stored
 from precomputed.pyramid import CHUNK, level_count, metadata_files
 from precomputed.volumes import Volume, open_volume, read_boxes
 
@@ -37,7 +38,7 @@ def relayed_file(brain: Brain, name: str, path: str) -> bytes | None:
     if bottom <= top or right <= left:
         return None
     (pixels,) = read_boxes(plane, [(top, left, bottom, right)])
-    return np.pad(pixels, [(0, CHUNK - edge) for edge in pixels.shape]).tobytes()
+    return np.pad(as_stored(channel, pixels), [(0, CHUNK - edge) for edge in pixels.shape]).tobytes()
 
 
 @lru_cache(maxsize=16)
