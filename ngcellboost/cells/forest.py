@@ -50,7 +50,11 @@ class Forest(NamedTuple):
 
     def margins(self, features: NDArray[np.floating]) -> Floats:
         """Return each member's score for each row of `features`, with the shape (members, candidates)."""
-        return _margins(self, np.ascontiguousarray(filled(features.T)))
+        return self.margins_of_columns(np.ascontiguousarray(filled(features.T)))
+
+    def margins_of_columns(self, columns: Floats) -> Floats:
+        """The same for a contiguous array with a row for each feature, and no value missing."""
+        return _margins(self, columns)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
