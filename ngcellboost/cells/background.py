@@ -74,10 +74,12 @@ def fill_excess(out: Floats, view: View, top: int, left: int) -> None:
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _interpolate(line: Floats, values: Floats, left: int, block: int) -> None:
-    column, part = divmod(2 * left + 1 + block, 2 * block)
     step = np.float32(0.5 / block)
-    for x in range(len(line)):
-        line[x] = values[column] + np.float32(part) * step * (values[column + 1] - values[column])
-        part += 2
-        if part >= 2 * block:
-            column, part = column + 1, part - 2 * block
+    column, part = divmod(2 * left + 1 + block, 2 * block)
+    done = 0
+    while done < len(line):
+        piece = line[done : done + (2 * block - part + 1) // 2]
+        value, rise = values[column], step * (values[column + 1] - values[column])
+        for x in range(len(piece)):
+            piece[x] = value + np.float32(np.int32(part + 2 * x)) * rise
+        done, column, part = done + len(piece), column + 1, part % 2

@@ -64,6 +64,7 @@ class _Finder:
             role: likeness.Template.of(average_cells.get(role, blob), self.size) for role in planes
         }
         self.windows = {role: Window(plane) for role, plane in planes.items()}
+        self.margin = self.size // 2 + 1 + likeness.RIM
         self.found = 0
 
     def nothing(self) -> Columns:
@@ -106,9 +107,7 @@ class _ComponentFinder(_Finder):
         self.active = can_pass(self.plane.tops, self.plane.background, self.threshold)
 
     def find(self, tile: Box) -> Columns | None:
-        outlines = find_components(
-            self.windows["signal"], tile, self.active, self.threshold, self.size // 2 + 1
-        )
+        outlines = find_components(self.windows["signal"], tile, self.active, self.threshold, self.margin)
         return outlines and self.describe(outlines)
 
 
@@ -134,7 +133,7 @@ class _PeakFinder(_Finder):
 
     def find(self, tile: Box) -> Columns | None:
         found = peaks.find_peaks(
-            self.windows["signal"], tile, self.active, self.threshold, self.size // 2, self.diameter
+            self.windows["signal"], tile, self.active, self.threshold, self.margin, self.diameter
         )
         if found is None:
             return None

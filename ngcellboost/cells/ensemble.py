@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ngcellboost.cells.appearance import MEASURED, SOCIAL
 from ngcellboost.cells.blocks import Floats
-from ngcellboost.cells.forest import filled
+from ngcellboost.cells.forest import DEPTH, filled
 from ngcellboost.cells.recipe import Preset
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ NO_FOLD = -1
 @dataclass(frozen=True)
 class Boosting:
     rounds: int
-    depth: int
     share: float
     """The share of the examples outside its fold that a member is given."""
     parameters: Mapping[str, float]
@@ -42,7 +41,6 @@ BOOSTING: dict[Preset, Boosting] = {
     # F1 is best when a candidate counts from a chance of about 0.43. Weighting the cells puts that at a score of 0.
     "default": Boosting(
         rounds=120,
-        depth=3,
         share=0.7,
         parameters={
             "eta": 0.15,
@@ -55,7 +53,7 @@ BOOSTING: dict[Preset, Boosting] = {
         paper_feature_odds=0.1,
     ),
     # Four folds of five, and five eighths of those: the paper's random half.
-    "paper": Boosting(300, 3, 5 / 8, {"eta": 0.3}, thinned=False),
+    "paper": Boosting(300, 5 / 8, {"eta": 0.3}, thinned=False),
 }
 
 
@@ -107,7 +105,7 @@ def _boosted(
     odds = [1 if name in MEASURED + SOCIAL else boosting.paper_feature_odds for name in examples.names]
     features, is_cell = examples.features[given], examples.is_cell[given]
     data = xgboost.DMatrix(features, is_cell, weight=weights, feature_weights=odds, nthread=1)
-    fixed = {"objective": "binary:logistic", "base_score": 0.5, "max_depth": boosting.depth, "nthread": 1}
+    fixed = {"objective": "binary:logistic", "base_score": 0.5, "max_depth": DEPTH, "nthread": 1}
     return xgboost.train(fixed | {"seed": seed, **boosting.parameters}, data, boosting.rounds)
 
 

@@ -12,6 +12,7 @@ from ngcellboost.cells.blocks import Floats
 
 MISSING = np.float32(-3e38)
 """Stands for a feature that was not measured, so that it sorts below every value."""
+DEPTH = 3
 BATCH = 256
 
 
@@ -20,17 +21,17 @@ def filled(features: NDArray[np.floating]) -> Floats:
 
 
 class Forest(NamedTuple):
-    """Full binary trees of one depth, in heap order. The axes are member, tree and node."""
+    """Full binary trees of `DEPTH`, in heap order. The axes are member, tree and node."""
 
     features: NDArray[np.int32]
     thresholds: Floats
     leaves: Floats
 
     @classmethod
-    def of(cls, members: Sequence[bytes], depth: int) -> Self:
+    def of(cls, members: Sequence[bytes]) -> Self:
         """Lay out XGBoost models that were saved as JSON, with a base score of one half."""
         models = [json.loads(member)["learner"]["gradient_booster"]["model"]["trees"] for member in members]
-        shape, inner = (len(models), max(map(len, models))), 2**depth - 1
+        shape, inner = (len(models), max(map(len, models))), 2**DEPTH - 1
         features, thresholds = np.zeros((*shape, inner), np.int32), np.zeros((*shape, inner), np.float32)
         leaves = np.zeros((*shape, inner + 1), np.float32)
         for member, trees in enumerate(models):
@@ -59,11 +60,10 @@ class Forest(NamedTuple):
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _margins(forest: Forest, columns: Floats) -> Floats:
-    members, trees, inner = forest.features.shape
+    members, trees, _ = forest.features.shape
     count = columns.shape[1]
     margins = np.empty((members, count), np.float32)
     batch = np.zeros((len(columns), BATCH), np.float32)
-    values = np.empty((inner, BATCH), np.float32)
     total = np.empty(BATCH, np.float32)
     for start in range(0, count, BATCH):
         size = min(BATCH, count - start)
@@ -73,31 +73,20 @@ def _margins(forest: Forest, columns: Floats) -> Floats:
         for member in range(members):
             total[:] = 0
             for tree in range(trees):
-                # From the leaves up, each node takes the value of the child that the candidate would go to.
-                for node in range(inner - 1, -1, -1):
-                    feature, limit = (
-                        forest.features[member, tree, node],
-                        forest.thresholds[member, tree, node],
-                    )
-                    child = 2 * node + 1
-                    if child >= inner:
-                        low, high = (
-                            forest.leaves[member, tree, child - inner],
-                            forest.leaves[member, tree, child - inner + 1],
-                        )
-                        for i in range(BATCH):
-                            values[node, i] = low if batch[feature, i] < limit else high
-                    else:
-                        _choose(values[node], batch[feature], limit, values[child], values[child + 1])
+                # Every node is tested, and no branch is taken, so the loop below runs on vectors.
+                f, t, v = (
+                    forest.features[member, tree],
+                    forest.thresholds[member, tree],
+                    forest.leaves[member, tree],
+                )
+                f0, f1, f2, f3, f4, f5, f6 = f[0], f[1], f[2], f[3], f[4], f[5], f[6]
+                t0, t1, t2, t3, t4, t5, t6 = t[0], t[1], t[2], t[3], t[4], t[5], t[6]
+                v0, v1, v2, v3, v4, v5, v6, v7 = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
                 for i in range(BATCH):
-                    total[i] += values[0, i]
+                    a, b = v0 if batch[f3, i] < t3 else v1, v2 if batch[f4, i] < t4 else v3
+                    c, d = v4 if batch[f5, i] < t5 else v5, v6 if batch[f6, i] < t6 else v7
+                    left, right = a if batch[f1, i] < t1 else b, c if batch[f2, i] < t2 else d
+                    total[i] += left if batch[f0, i] < t0 else right
             for i in range(size):
                 margins[member, start + i] = total[i]
     return margins
-
-
-@numba.njit(cache=True, nogil=True, inline="always")
-def _choose(out: Floats, feature: Floats, limit: float, low: Floats, high: Floats) -> None:
-    for i in range(BATCH):
-        below, above = low[i], high[i]
-        out[i] = below if feature[i] < limit else above

@@ -12,6 +12,9 @@ from ngcellboost.cells.blocks import Floats
 from ngcellboost.cells.outlines import Outlines
 
 NAMES = ("xcorr", "energy", "contrast")
+RIM = 2
+"""How far the Sobel filter reaches."""
+ROWS_AT_ONCE = 8
 STORED_SIZE = 200
 """Average cells are kept at this size, whatever the pixel size."""
 
@@ -32,87 +35,115 @@ def soma_template(radius_um: float, patch_um: float) -> Floats:
 
 
 class Template(NamedTuple):
-    """An average cell, prepared for patches of one size."""
+    """An average cell, prepared for patches of `size` pixels with a rim of `RIM`, each as one long row.
 
+    Sums of a patch's gradients are linear in its pixels, so they are dot products with fixed weights.
+    """
+
+    size: int
     cell: Floats
-    gradients: Floats
+    products: Floats
+    """Gives the sum of the products of the patch's gradients with the average cell's."""
+    border: NDArray[np.uint32]
+    total: Floats
+    """The pixels at `border`, so weighted, give the sum of the gradients: further in, they cancel."""
 
     @classmethod
     def of(cls, average_cell: Floats, size: int) -> Self:
+        def sobel(images: NDArray[np.floating]) -> NDArray[np.float64]:
+            orders = ((1, 0), (0, 1))
+            return np.stack(
+                [cv2.Sobel(i, cv2.CV_64F, *order, ksize=5) for i, order in zip(images, orders, strict=True)]
+            )
+
+        def weights(of_gradients: NDArray[np.floating]) -> Floats:
+            # The filter is odd, so its transpose is its negative.
+            wide = np.pad(of_gradients, [(0, 0), (2 * RIM,) * 2, (2 * RIM,) * 2])
+            return np.asarray(-sobel(wide).sum(axis=0)[RIM:-RIM, RIM:-RIM], np.float32).ravel()
+
         cell = standardised(resized(average_cell, size))
-        gradients = [cv2.Sobel(cell, cv2.CV_64F, dx, dy, ksize=5) for dx, dy in ((1, 0), (0, 1))]
-        return cls(cell, standardised(np.stack(gradients)))
+        products, total = (
+            weights(standardised(sobel(np.stack([cell] * 2)))),
+            weights(np.ones((2, size, size))),
+        )
+        border = np.flatnonzero(total).astype(np.uint32)
+        return cls(size, np.pad(cell, RIM).ravel(), products, border, total[border])
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def likeness(
     view: View, outlines: Outlines, tops: NDArray[np.int64], lefts: NDArray[np.int64], template: Template
 ) -> Floats:
-    """Return `NAMES` for each candidate, with the shape (3, candidates)."""
-    size = len(template.cell)
+    """Return `NAMES` for each candidate, with the shape (3, candidates). `view` must reach `RIM` past the patches."""
+    size = template.size
     features = np.zeros((3, len(tops)), np.float32)
-    patch = np.empty((size, size), np.float32)
-    gradients = np.empty((2, size, size), np.float32)
+    patch = np.empty((size + 2 * RIM, size + 2 * RIM), np.float32)
     for i in range(len(tops)):
-        fill_excess(patch, view, tops[i], lefts[i])
-        overall, features[0, i], features[1, i] = _compare(patch, template, gradients)
+        fill_excess(patch, view, tops[i] - RIM, lefts[i] - RIM)
+        _mirror_rim(patch)
+        overall, features[0, i], features[1, i] = _compare(patch.ravel(), template)
         inside, count = 0.0, 0
         for pixel in range(outlines.starts[i], outlines.starts[i + 1]):
             y, x = outlines.rows[pixel] - tops[i], outlines.columns[pixel] - lefts[i]
             if 0 <= y < size and 0 <= x < size:
-                inside, count = inside + patch[y, x], count + 1
+                inside, count = inside + patch[y + RIM, x + RIM], count + 1
         inside /= max(count, 1)
         if inside + overall != 0:
             features[2, i] = (inside - overall) / (inside + overall)
     return features
 
 
+@numba.njit(cache=True, nogil=True)
+def _mirror_rim(patch: Floats) -> None:
+    last = len(patch) - 1
+    for step in range(RIM):
+        for y in range(len(patch)):
+            patch[y, step], patch[y, last - step] = patch[y, 2 * RIM - step], patch[y, last - 2 * RIM + step]
+    for step in range(RIM):
+        for x in range(len(patch)):
+            patch[step, x], patch[last - step, x] = patch[2 * RIM - step, x], patch[last - 2 * RIM + step, x]
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _compare(patch: Floats, template: Template, gradients: Floats) -> tuple[float, float, float]:
-    """Return the patch's mean, xcorr and energy. `gradients` is scratch space."""
-    size = len(patch)
-    last = size - 1
-    two, four, six = np.float32(2), np.float32(4), np.float32(6)
-    smooth, slope = np.empty(size + 4, np.float32), np.empty(size + 4, np.float32)
-    pixels = total = squares = products = 0.0
-    for y in range(size):
-        # The 5 x 5 Sobel filter, down the columns and then along the row, mirrored at the edges.
-        a, b, c = patch[abs(y - 2)], patch[abs(y - 1)], patch[y]
-        d, e = patch[last - abs(last - y - 1)], patch[last - abs(last - y - 2)]
-        row_pixels = np.float32(0)
-        for x in range(size):
-            smooth[x + 2] = a[x] + e[x] + four * (b[x] + d[x]) + six * c[x]
-            slope[x + 2] = e[x] - a[x] + two * (d[x] - b[x])
-            row_pixels += c[x]
-        smooth[0], smooth[1], smooth[size + 2], smooth[size + 3] = (
-            smooth[4],
-            smooth[3],
-            smooth[size],
-            smooth[last],
-        )
-        slope[0], slope[1], slope[size + 2], slope[size + 3] = slope[4], slope[3], slope[size], slope[last]
-        row_total = row_squares = row_products = np.float32(0)
-        for x in range(size):
-            dx = smooth[x + 4] - smooth[x] + two * (smooth[x + 3] - smooth[x + 1])
-            dy = slope[x] + slope[x + 4] + four * (slope[x + 1] + slope[x + 3]) + six * slope[x + 2]
-            gradients[0, y, x], gradients[1, y, x] = dx, dy
-            row_total += dx + dy
-            row_squares += dx * dx + dy * dy
-            row_products += dx * template.gradients[0, y, x] + dy * template.gradients[1, y, x]
-        pixels += row_pixels
-        total += row_total
-        squares += row_squares
-        products += row_products
-    count = size * size
+def _compare(patch: Floats, template: Template) -> tuple[float, float, float]:
+    """Return the patch's mean, xcorr and energy."""
+    size, cell, product_weights, border, total_weights = template
+    width, count = size + 2 * RIM, size * size
+    total = np.float32(0)
+    for i in range(len(border)):
+        total += patch[border[i]] * total_weights[i]
     mean = np.float32(total / (2 * count))
-    variance = squares / (2 * count) - mean * mean
-    if variance <= 0:
-        return pixels / count, 0.0, 0.0
-    along, down, cell = gradients[0].ravel(), gradients[1].ravel(), template.cell.ravel()
-    energy = np.float32(0)
-    for i in range(count):
-        dx, dy = along[i] - mean, down[i] - mean
-        energy += np.sqrt(dx * dx + dy * dy) * cell[i]
-    # The template's gradients sum to zero, so the patch's mean gradient drops out of xcorr.
-    scale = count * np.sqrt(variance)
-    return pixels / count, products / scale, energy / scale
+    products = np.float32(0)
+    for i in range(len(patch)):
+        products += patch[i] * product_weights[i]
+
+    two, four, six = np.float32(2), np.float32(4), np.float32(6)
+    run = ROWS_AT_ONCE * width
+    smooth, slope = np.empty(run + 2 * RIM, np.float32), np.empty(run + 2 * RIM, np.float32)
+    inside = np.ones(run, np.float32)
+    for row in range(ROWS_AT_ONCE):
+        inside[row * width + size : (row + 1) * width] = 0
+    pixels = squares = energy = 0.0
+    # The 5 x 5 Sobel filter, down and then along, in runs that stay in the fastest cache.
+    for start in range(0, size * width, run):
+        length = min(run, size * width - 2 * RIM - start)
+        a, b, c = patch[start:], patch[start + width :], patch[start + 2 * width :]
+        d, e = patch[start + 3 * width :], patch[start + 4 * width :]
+        for i in range(length + 2 * RIM):
+            smooth[i] = a[i] + e[i] + four * (b[i] + d[i]) + six * c[i]
+            slope[i] = e[i] - a[i] + two * (d[i] - b[i])
+        weight = cell[start + RIM * width + RIM :]
+        run_pixels = run_squares = run_energy = np.float32(0)
+        for i in range(length):
+            dx = smooth[i + 4] - smooth[i] + two * (smooth[i + 3] - smooth[i + 1]) - mean
+            dy = slope[i] + slope[i + 4] + four * (slope[i + 1] + slope[i + 3]) + six * slope[i + 2] - mean
+            square = dx * dx + dy * dy
+            run_pixels += c[i + RIM] * inside[i]
+            run_squares += square * inside[i]
+            run_energy += np.sqrt(square) * weight[i]
+        pixels += run_pixels
+        squares += run_squares
+        energy += run_energy
+    # The average cell's gradients sum to zero, so the patch's mean gradient drops out of xcorr.
+    scale = count * np.sqrt(squares / (2 * count))
+    return (pixels / count, products / scale, energy / scale) if scale > 0 else (pixels / count, 0.0, 0.0)

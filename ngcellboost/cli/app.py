@@ -3,7 +3,9 @@
 A command imports its workflow inside its body, so that `--help` loads none of them.
 """
 
+import atexit
 import errno
+import gc
 import logging
 import sys
 from pathlib import Path
@@ -43,6 +45,9 @@ def open_project(context: typer.Context) -> "Project":
 
 
 def main() -> None:
+    # Importing makes a million objects and no garbage. Searching them costs a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     messages = logging.getLogger("ngcellboost")
     messages.addHandler(logging.StreamHandler())
     messages.setLevel(logging.INFO)

@@ -84,7 +84,6 @@ def import_detector(project: Project, path: Path | str, marker: str | None = Non
     """Take another project's detector in as the next generation. `use_generation` makes it current."""
     import numpy as np
 
-    from ngcellboost.cells.ensemble import BOOSTING
     from ngcellboost.cells.forest import Forest
 
     with detectors.detectors_lock(project):
@@ -100,7 +99,7 @@ def import_detector(project: Project, path: Path | str, marker: str | None = Non
                 record = record.model_copy(update={"marker": marker or record.marker})
                 detector = Detector(folder, record)
                 # The compiled loop trusts its arrays, so they are made here and not taken from the file.
-                forest = Forest.of(detector.members(), BOOSTING[record.recipe.preset].depth)
+                forest = Forest.of(detector.members())
                 if not 0 <= forest.features.min() <= forest.features.max() < len(record.features):
                     raise ValueError("its trees name unknown features")
                 if not detector.average_cells:

@@ -112,9 +112,7 @@ class Teacher:
                 Examples(self._names, features, is_cell, np.ones(len(judged)), folds), boosting, QUICK_MEMBERS
             )
             self._scores = dict(list(self._scores.items())[-16:])
-            self._scores[key] = (
-                Forest.of([job() for job in jobs], boosting.depth).margins(self._features).mean(axis=0)
-            )
+            self._scores[key] = Forest.of([job() for job in jobs]).margins(self._features).mean(axis=0)
         return self._scores[key]
 
     def _curve(self, settled: pl.DataFrame) -> list[tuple[int, float]]:

@@ -109,7 +109,7 @@ def _fit(
         Examples(names, features[used], is_cell[used], weights[used], row_folds[used]), boosting
     )
     members = Runner(runner.workers).run("Training", jobs, unit="members")
-    forest = Forest.of(members, boosting.depth)
+    forest = Forest.of(members)
     scores = held_out_scores(forest.margins(features), row_folds)
 
     for index, member in enumerate(members):
