@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 REVISION = "0001"
@@ -41,6 +42,17 @@ class Kind(StrEnum):
     """What was said of the section's pixels `target` holds for `pixels` too."""
 
 
+class TaskKind(StrEnum):
+    QUALITY = "quality"
+    UNSURE = "unsure"
+    UNAIDED = "unaided"
+    SEARCH = "search"
+    DISAGREEMENTS = "disagreements"
+    TEACH = "teach"
+
+
+SWEEPS = {TaskKind.UNAIDED: Kind.COVERED, TaskKind.SEARCH: Kind.SEARCHED}
+"""The tasks whose items are fields, each with the entry that finishes a field."""
 POINTS = (Kind.CELL, Kind.NOT_CELL, Kind.CANT_TELL)
 AREAS = (Kind.COVERED, Kind.SEARCHED)
 OUTLINES = (Kind.OUTLINE, Kind.OUTLINE_CONFIRMED, Kind.OUTLINE_DISPUTED)
@@ -70,8 +82,15 @@ tasks = Table(
     # For each stratum, how many items it had to draw from.
     Column("strata", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("created_by", Text),
+    # How many annotators each item goes to; null if each of them is given every item.
+    Column("overlap", Integer),
+    # The number of items; null until they have all been stored.
+    Column("size", Integer),
+    Column("closed", Boolean, nullable=False, server_default=false()),
 )
 
+# Those who were asked to do a task, and those who have joined it.
 task_annotators = Table(
     "task_annotators",
     metadata,
@@ -86,6 +105,7 @@ task_items = Table(
     Column("task", ForeignKey("tasks.uid"), primary_key=True),
     Column("item", Integer, primary_key=True),
     Column("section", Integer, nullable=False),
+    Column("pixels", Text),
     Column("x", Double, nullable=False),
     Column("y", Double, nullable=False),
     Column("radius_px", Double),
@@ -134,3 +154,33 @@ entries = Table(
     Index("entries_by_target", "target"),
     Index("entries_by_batch", "batch"),
 )
+
+# An item that someone has been handed. Nobody takes their place until the lease expires.
+leases = Table(
+    "leases",
+    metadata,
+    Column("task", ForeignKey("tasks.uid"), primary_key=True),
+    Column("item", Integer, primary_key=True),
+    Column("annotator", ForeignKey("annotators.name"), primary_key=True),
+    Column("expires_at", Double, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("purpose", Text, nullable=False),
+    Column("annotator", ForeignKey("annotators.name"), nullable=False),
+    Column("brain", Text),  # the one that a read-only link opens
+    Column("expires_at", Double),
+)
+
+links = Table(
+    "links",
+    metadata,
+    Column("code", Text, primary_key=True),
+    Column("view", JSON, nullable=False),
+)
+
+# One row. Browsers file cookies and unsent entries under it, so two projects on one host never mix.
+identity = Table("identity", metadata, Column("uid", Text, primary_key=True))

@@ -3,9 +3,9 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ngcellboost.errors import InputError
 from ngcellboost.project.files import FORMAT, replacing, require_known_format
@@ -39,10 +39,79 @@ class LabelSettings(Table):
     """A database URL. Without one the store is a SQLite file in the project folder."""
 
 
+Key = Annotated[
+    str,
+    Field(
+        pattern=r"^([^\sA-Z]|Enter|Space|Backspace|Delete|Home|End|Page(Up|Down)|Arrow(Left|Right|Up|Down))$"
+    ),
+]
+
+
+class KeySettings(Table):
+    """The keys of the review. The defaults are ones that Neuroglancer leaves free."""
+
+    confirm: Key = "c"
+    dispute: Key = "d"
+    cant_tell: Key = "t"
+    undo: Key = "u"
+    back: Key = "j"
+    forward: Key = "k"
+    mark: Key = "m"
+    field_done: Key = "y"
+    signal_alone: Key = "f"
+    other_channel_alone: Key = "g"
+    hide_markers: Key = "i"
+    peek_before: Key = "q"
+    peek_after: Key = "w"
+    copy_link: Key = "p"
+    help: Key = "?"
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        actions: dict[str, str] = {}
+        for action, key in self:
+            if actions.setdefault(key, action) != action:
+                raise ValueError(f"{actions[key]} and {action} both have the key {key}; give one another")
+        return self
+
+
+WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s/?#@]+(/[A-Za-z0-9._~/-]*)?$")]
+
+
+class ServerSettings(Table):
+    port: int = Field(8642, ge=1, le=65535)
+    public_url: WebAddress | None = None
+    """Where colleagues reach the server, if that is through a reverse proxy."""
+    hosts: tuple[str, ...] = ()
+    """Further names by which browsers may call this machine."""
+    lease_minutes: float = Field(5, gt=0, le=24 * 60)
+    """How long an item stays with an annotator who has left it."""
+    neuroglancer_url: WebAddress = "https://neuroglancer-demo.appspot.com/"
+    """The client that read-only links open in. The server never calls it."""
+
+
+class ToleranceSettings(Table):
+    """What a finished brain may have. An error rate passes once its whole interval is within its tolerance."""
+
+    wrong_positives: float = Field(0.10, gt=0, lt=1)
+    missed_cells: float = Field(0.15, gt=0, lt=1)
+    count_margin: float = Field(0.15, gt=0, lt=1)
+    """How far the corrected count's interval may reach either way, as a share of the count."""
+
+
+class CountSettings(Table):
+    section_thickness_um: float | None = Field(None, gt=0)
+    """Needed only if it is less than the spacing, because the sections between were not numbered."""
+
+
 class Settings(Table):
     format: int = FORMAT
     markers: dict[str, MarkerSettings] = Field(default_factory=dict)
     labels: LabelSettings = Field(default_factory=LabelSettings)
+    tolerances: ToleranceSettings = Field(default_factory=ToleranceSettings)
+    counts: CountSettings = Field(default_factory=CountSettings)
+    keys: KeySettings = Field(default_factory=KeySettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
 
     def marker(self, name: str) -> MarkerSettings:
         return self.markers.get(name) or MarkerSettings()
@@ -93,5 +162,7 @@ def _keys(table: type[BaseModel], values: Any, prefix: str = "") -> list[str]:
         if kind is field.annotation and isinstance(kind, type) and issubclass(kind, BaseModel):
             keys += _keys(kind, inner, f"{prefix}{name}.")
         elif isinstance(kind, type) and issubclass(kind, BaseModel) and isinstance(inner, dict):
-            keys += [key for chosen in inner for key in _keys(kind, inner[chosen], f"{prefix}{name}.{chosen}.")]
+            keys += [
+                key for chosen in inner for key in _keys(kind, inner[chosen], f"{prefix}{name}.{chosen}.")
+            ]
     return keys

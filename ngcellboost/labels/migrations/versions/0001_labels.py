@@ -1,4 +1,6 @@
-"""Annotators, tasks and the append-only log."""
+"""Annotators, tasks, the append-only log, tokens and links."""
+
+import uuid
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,6 +24,9 @@ def upgrade() -> None:
         sa.Column("seed", sa.BigInteger),
         sa.Column("strata", sa.JSON, nullable=False),
         sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("created_by", sa.Text),
+        *(sa.Column(name, sa.Integer) for name in ("overlap", "size")),
+        sa.Column("closed", sa.Boolean, nullable=False, server_default=sa.false()),
     )
     op.create_table(
         "task_annotators",
@@ -35,7 +40,7 @@ def upgrade() -> None:
         sa.Column("section", sa.Integer, nullable=False),
         *(sa.Column(name, sa.Double, nullable=False) for name in ("x", "y")),
         *(sa.Column(name, sa.Double) for name in ("radius_px", "width", "height", "score", "chance")),
-        sa.Column("stratum", sa.Text),
+        *(sa.Column(name, sa.Text) for name in ("pixels", "stratum")),
     )
     op.create_table(
         "entries",
@@ -55,6 +60,27 @@ def upgrade() -> None:
     op.create_index("entries_by_task", "entries", ["task", "item"])
     op.create_index("entries_by_target", "entries", ["target"])
     op.create_index("entries_by_batch", "entries", ["batch"])
+
+    op.create_table(
+        "leases",
+        sa.Column("task", sa.Text, sa.ForeignKey("tasks.uid"), primary_key=True),
+        sa.Column("item", sa.Integer, primary_key=True),
+        sa.Column("annotator", sa.Text, sa.ForeignKey("annotators.name"), primary_key=True),
+        sa.Column("expires_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("hash", sa.Text, primary_key=True),
+        sa.Column("purpose", sa.Text, nullable=False),
+        sa.Column("annotator", sa.Text, sa.ForeignKey("annotators.name"), nullable=False),
+        sa.Column("brain", sa.Text),
+        sa.Column("expires_at", sa.Double),
+    )
+    op.create_table(
+        "links", sa.Column("code", sa.Text, primary_key=True), sa.Column("view", sa.JSON, nullable=False)
+    )
+    identity = op.create_table("identity", sa.Column("uid", sa.Text, primary_key=True))
+    op.bulk_insert(identity, [{"uid": uuid.uuid4().hex}])
 
     refusal = "'The label log is append-only'"
     if op.get_bind().dialect.name == "sqlite":

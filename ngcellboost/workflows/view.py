@@ -1,0 +1,198 @@
+"""What the viewer shows of a brain: its state, and the files that the state names."""
+
+import json
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ngcellboost.labels.lookups import in_section, last_id
+from ngcellboost.labels.schema import SWEEPS, Kind, entries
+from ngcellboost.labels.tasks import Task
+from ngcellboost.project.brain import Brain
+from ngcellboost.project.detections import key_of
+from ngcellboost.project.names import COUNTERSTAIN
+from ngcellboost.workflows.layers import layer_frame
+from ngcellboost.workflows.relay import relayed_file
+from ngcellboost.workflows.workbench import Subject, Workbench
+from precomputed.annotations import encode_cell
+from precomputed.chunks import read_unsharded
+from precomputed.states import State, image_layer, plane_view, ring_layer
+
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+# Rings of different meaning also differ in size or in weight.
+CLASS_RINGS = {
+    "positive": ("#56b4e9", 2.0),
+    "unsure": ("#f0e442", 1.3),
+    "negative": ("#8a8a8a", 0.8),
+    "unscored": ("#f0e442", 1.0),
+}
+LABEL_COLOURS = {"cell": "#ffffff", "not_cell": "#d55e00", "cant_tell": "#cc79a7", "program": "#009e73"}
+LABEL_STYLE = """\
+tint = prop_verdict() > 0.5 ? cell : prop_verdict() < -0.5 ? not_cell : cant_tell;
+  gap = prop_own() > 0.5 ? 16.0 : 28.0; width = prop_own() > 0.5 ? 3.0 : 1.5;
+  if (prop_machine() > 0.5) { tint = program; gap = 38.0; }"""
+LABEL_PROPERTIES = ("verdict", "radius", "own", "machine")
+LABELS = "labels"
+VERDICT = {Kind.CELL: 1, Kind.NOT_CELL: -1, Kind.CANT_TELL: 0}
+MARKER_COLOUR, COUNTERSTAIN_COLOUR = "#40ff40", "#7038a8"
+OTHER_COLOURS = ("#e69f00", "#0072b2", "#d55e00")
+
+REMOTE_READS = 8
+LAYER_FILE = re.compile(
+    r"(?P<layer>[a-z]+)(\.(?P<key>\w+))?/(?P<file>info|(by_id|spatial\d)/[0-9a-f_]+(\.shard)?)"
+)
+
+
+def viewer_state(
+    subject: Subject, address: str, task: Task | None = None, *, versioned: bool = True
+) -> State:
+    """Return the whole brain's view. `address` is where its data are served.
+
+    A blind task has no layer of detections, and of the labels only the annotator's own in that task.
+    """
+    brain, marker, detections = subject.brain, subject.marker, subject.detections
+    colours, others = {COUNTERSTAIN: COUNTERSTAIN_COLOUR, marker: MARKER_COLOUR}, cycle(OTHER_COLOURS)
+    layers = [
+        image_layer(
+            name,
+            f"zarr3://{address}/volumes/{name}/",
+            colours.get(name) or next(others),
+            brain.channel(name).display_range,
+        )
+        for name in sorted(brain.record.channels, key=lambda name: name != marker)
+    ]
+    points = f"precomputed://{address}/markers/{marker}"
+    blind = task is not None and task.blind
+    if detections and not blind:
+        # The client caches by address, so a new result must have a new one.
+        version = f".{detections.record.layers}" if versioned else ""
+        in_the_way = task is not None and task.kind not in SWEEPS
+        for name in detections.classes:
+            colour, width = CLASS_RINGS[name]
+            style, shown = (
+                f"tint = colour; gap = 6.0; width = {width};",
+                name != "negative" and not in_the_way,
+            )
+            layers.append(
+                ring_layer(name, f"{points}/{name}{version}", style, {"colour": colour}, visible=shown)
+            )
+    own = f".{task.uid}" if task and blind else ""
+    layers.append(ring_layer(LABELS, f"{points}/{LABELS}{own}", LABEL_STYLE, LABEL_COLOURS))
+    return plane_view(brain.voxel_size_um, brain.size, _opening_section(subject, task), layers)
+
+
+def _opening_section(subject: Subject, task: Task | None) -> int:
+    """The section with the most positives, else the middle one."""
+    numbers = sorted(subject.brain.channel(subject.marker).sections)
+    found = subject.detections.record.sections if subject.detections and not task else {}
+    positives = {number: section.counts.get("positive", 0) for number, section in found.items()}
+    return max([numbers[len(numbers) // 2], *numbers], key=lambda number: positives.get(number, 0))
+
+
+def versions(subject: Subject) -> dict[str, str | None]:
+    """Return what an open page compares, to learn that the pixels or the detections have changed."""
+    record = subject.detections and subject.detections.record
+    pixels = key_of([subject.brain.pixels(name) for name in subject.brain.record.channels])
+    return {"pixels": pixels, "layers": record and record.layers, "generation": record and record.generation}
+
+
+def page_setup(bench: Workbench, subject: Subject, task: Task | None) -> dict[str, Any]:
+    """Return what a review page starts from. The page puts its own address into the state's sources."""
+    brain = subject.brain
+    with bench.store.reading() as connection:
+        last_entry = last_id(connection)
+    return {
+        "store": bench.uid,
+        "last_entry": last_entry,
+        "brain": brain.name,
+        "marker": subject.marker,
+        "voxel_size_um": brain.voxel_size_um,
+        "size": brain.size,
+        "pixels": brain.pixels(subject.marker),
+        "cell_radius_px": subject.cell_radius_px,
+        "versions": versions(subject),
+        "keys": bench.project.settings.keys.model_dump(),
+        "lease_seconds": 60 * bench.project.settings.server.lease_minutes,
+        "colours": LABEL_COLOURS | {name: colour for name, (colour, _) in CLASS_RINGS.items()},
+        "task": task
+        and {name: getattr(task, name) for name in ("uid", "kind", "blind", "overlap", "closed")},
+        "state": viewer_state(subject, f"http://server/data/{brain.name}", task),
+    }
+
+
+def read_data(bench: Workbench, brain: Brain, name: str, annotator: str | None) -> bytes | Path | None:
+    """Return a volume's or a layer's file, or None if there is none. Nothing else can be named."""
+    area, channel, rest = (*name.split("/", 2), "", "")[:3]
+    if channel not in brain.record.channels:
+        return None
+    if area == "volumes":
+        return _volume_file(brain, channel, rest)
+    if area != "markers" or not (asked := LAYER_FILE.fullmatch(rest)):
+        return None
+    subject = bench.subject(brain.name, channel)
+    if asked["layer"] == LABELS:
+        return _labels_file(bench, subject, asked["file"], annotator, asked["key"])
+    if subject.detections is None:
+        return None
+    # Someone may be halfway through reading the result before this one. An older key means the present one.
+    folder = subject.detections.layers_folder
+    if asked["key"] and folder.with_name(asked["key"]).is_dir():
+        folder = folder.with_name(asked["key"])
+    path = folder / asked["layer"] / asked["file"]
+    return path if path.is_file() else None
+
+
+def read_chunks(brain: Brain, names: Sequence[str]) -> list[bytes | None]:
+    """Return many of the volumes' files, each named `CHANNEL/FILE`."""
+
+    def read(name: str) -> bytes | None:
+        channel, _, rest = name.partition("/")
+        return _volume_file(brain, channel, rest) if channel in brain.record.channels else None
+
+    if not any(channel.address for channel in brain.record.channels.values()):
+        return list(map(read, names))
+    with ThreadPoolExecutor(REMOTE_READS) as pool:
+        return list(pool.map(read, names))
+
+
+def _volume_file(brain: Brain, channel: str, name: str) -> bytes | None:
+    if brain.channel(channel).address:
+        return relayed_file(brain, channel, name)
+    return read_unsharded(brain.volume_folder(channel), name)
+
+
+def _labels_file(
+    bench: Workbench, subject: Subject, name: str, annotator: str | None, task: str | None
+) -> bytes | None:
+    """Generate the layer of what people have said. With a `task`, it holds the annotator's own part in it."""
+    layer = layer_frame(subject.brain, LABEL_PROPERTIES)
+    if name == "info":
+        return json.dumps(layer.info(sharded=False)).encode()
+    if not (asked := re.fullmatch(r"spatial0/0_0_(\d{1,9})|by_id/(\d{1,18})", name)):
+        return None
+    only = [entries.c.task == task, entries.c.annotator == annotator] if task else []
+    with bench.store.reading() as connection:
+        if asked[2]:
+            only.append(entries.c.id == int(asked[2]))
+            section = connection.scalar(entries.select().with_only_columns(entries.c.section).where(*only))
+        else:
+            section = layer.planes.start + int(asked[1])
+        if section is None or not (pixels := subject.pixels(section)):
+            return None
+        columns = ("annotator", "x", "y", "kind", "radius_px", "machine", "id")
+        rows = in_section(connection, subject.brain.name, subject.marker, section, pixels, columns, *only)
+    latest = {row[:3]: row for row in rows}.values()
+    names, x, y, kinds, radii, machine, ids = zip(*latest, strict=True) if latest else [()] * len(columns)
+    properties = {
+        "verdict": [VERDICT[kind] for kind in kinds],
+        "radius": np.nan_to_num(np.array(radii, float), nan=subject.cell_radius_px),
+        "own": [name == annotator for name in names],
+        "machine": machine,
+    }
+    records = layer.records(section, x, y, properties)
+    return (records.tobytes() or None) if asked[2] else encode_cell(records, ids)
