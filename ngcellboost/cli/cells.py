@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from ngcellboost.cli.app import AsJson, BrainName, Marker, Scheduler, Workers, app, open_project
+from ngcellboost.cli.labels import OutputCounting, OutputFormat
 from ngcellboost.errors import InputError
 from ngcellboost.project.names import SIGNAL
 
@@ -28,7 +29,7 @@ def demo(
     """Make a small synthetic brain, find its cells, and open the review."""
     from ngcellboost.workflows.demo import BRAIN, make_demo
 
-    project = make_demo(folder)
+    project = make_demo(folder, structures=True)
     if serve:
         from ngcellboost.sidecar import server
 
@@ -82,16 +83,18 @@ def detect(
 def export(
     context: typer.Context,
     brain: BrainName,
-    file: Annotated[Path, typer.Argument(help="The table to write.")],
+    file: Annotated[Path, typer.Argument(help="The file to write; its ending gives the format.")],
     candidates: Annotated[
         bool, typer.Option("--candidates", help="Write every candidate, with its features.")
     ] = False,
+    format: OutputFormat = None,
+    z: OutputCounting = None,
     marker: Marker = SIGNAL,
 ) -> None:
     """Write a brain's cells, one row for each."""
     from ngcellboost.workflows.export import export
 
-    export(open_project(context), brain, file, marker=marker, candidates=candidates)
+    export(open_project(context), brain, file, marker=marker, candidates=candidates, format=format, z=z)
 
 
 @app.command()

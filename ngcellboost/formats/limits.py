@@ -74,3 +74,8 @@ def parse_json(text: str, name: object) -> Any:
 
 def read_json(path: Path) -> Any:
     return parse_json(read_text(path), path)
+
+
+def check_point_count(name: object, count: int) -> None:
+    if count > MOST_POINTS:
+        raise InputError(f"{name} holds over {MOST_POINTS:,} points: split it by section.")

@@ -43,11 +43,13 @@ def picture_planes(path: Path) -> list[Plane]:
             raise ValueError("it is cut short")
         if decode != "jpeg2k" and width * height > MOST_PIXELS_PER_BYTE * len(content):
             raise ValueError(f"it is too small for the {width:,} x {height:,} pixels it claims")
-    return [Plane(width, height, dtype, partial(_bands, path, decode), samples, colour)]
+    return [Plane(width, height, dtype, partial(_bands, path, decode, (height, width)), samples, colour)]
 
 
-def _bands(path: Path, codec: str, rows: int, first: int) -> Iterator[Pixels]:
+def _bands(path: Path, codec: str, shape: tuple[int, int], rows: int, first: int) -> Iterator[Pixels]:
     decode: Callable[[bytes], Pixels] = getattr(imagecodecs, f"{codec}_decode")
     pixels = np.atleast_3d(decode(path.read_bytes()))
+    if pixels.shape[:2] != shape:
+        raise ValueError("its pixels do not match its header")
     for top in range(first, len(pixels), rows):
         yield pixels[top : top + rows]
