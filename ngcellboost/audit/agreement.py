@@ -25,7 +25,9 @@ class Table(NamedTuple):
 
 def table_of(first: NDArray[np.integer], second: NDArray[np.integer]) -> Table:
     """Votes are 1 for a cell, -1 against, and 0 for none."""
-    return Table(*(int(((first == a) & (second == b)).sum()) for a, b in ((1, 1), (-1, -1), (1, -1), (-1, 1))))
+    return Table(
+        *(int(((first == a) & (second == b)).sum()) for a, b in ((1, 1), (-1, -1), (1, -1), (-1, 1)))
+    )
 
 
 def kappa_and_error(table: Sequence[float]) -> tuple[float, float]:
@@ -59,6 +61,13 @@ def strictness_p(table: Table) -> float:
     """McNemar's exact test: are the disagreements one-sided by more than chance?"""
     split = table.only_first + table.only_second
     return min(2 * float(bdtr(min(table.only_first, table.only_second), split, 0.5)), 1) if split else 1
+
+
+def more_often_p(first: tuple[int, int], second: tuple[int, int]) -> float:
+    """Fisher's exact test, one-sided: is the first share higher? Each is given as hits and trials."""
+    from scipy.stats import hypergeom  # It takes half a second to load.
+
+    return float(hypergeom.sf(first[0] - 1, first[1] + second[1], first[0] + second[0], first[1]))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

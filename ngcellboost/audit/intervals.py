@@ -73,12 +73,15 @@ def running_share(hits: float, trials: float, population: float) -> Estimate:
 
     def support(unseen: float) -> float:
         """How the sample's log-likelihood exceeds the least, if the rest holds `unseen` hits."""
-        likelihood = betaln(unseen + hits + 1, rest - unseen + misses + 1) - betaln(unseen + 1, rest - unseen + 1)
+        likelihood = betaln(unseen + hits + 1, rest - unseen + misses + 1) - betaln(
+            unseen + 1, rest - unseen + 1
+        )
         return float(likelihood + np.log((population + 1) / (rest + 1)) - least)
 
     likeliest = rest * hits / trials
     low, high = (
-        (hits + (end if support(end) >= 0 else brentq(support, likeliest, end))) / population for end in (0, rest)
+        (hits + (end if support(end) >= 0 else brentq(support, likeliest, end))) / population
+        for end in (0, rest)
     )
     return Estimate(hits / trials, low, high)
 

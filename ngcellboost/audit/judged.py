@@ -42,7 +42,12 @@ class Tally:
 
     @classmethod
     def of(
-        cls, parts: int, part: NDArray[np.integer], seen: NDArray[np.integer], cell: Numbers, vague: NDArray[np.bool_]
+        cls,
+        parts: int,
+        part: NDArray[np.integer],
+        seen: NDArray[np.integer],
+        cell: Numbers,
+        vague: NDArray[np.bool_],
     ) -> Self:
         """`cell` is 1 or 0, or a half for a tie and where nobody could tell. The latter are `vague`."""
         sampled, later = seen == Seen.SAMPLED, seen == Seen.LATER
@@ -73,7 +78,9 @@ def unjudged_cells(tally: Tally, regions: Numbers) -> Estimates:
     frame = own.unjudged + own.later
     low = fewest_hits(cells - vague / 2, trials, frame) - own.later_cells
     high = frame - fewest_hits(trials - cells - vague / 2, trials, frame) - own.later_cells
-    found = around(regions @ _expected(tally, strength), low.clip(0, own.unjudged), high.clip(0, own.unjudged))
+    found = around(
+        regions @ _expected(tally, strength), low.clip(0, own.unjudged), high.clip(0, own.unjudged)
+    )
     return Estimates(found.value, found.low - own.vague / 2, found.high + own.vague / 2)
 
 

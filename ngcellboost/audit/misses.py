@@ -55,7 +55,9 @@ def unfound(search: Search, tail: float = TAIL, effort: float = 1.0) -> Estimate
     cluster = np.where(mean > 0, variance / np.maximum(mean, 1e-12), 1)
     weights = np.maximum(search.strata / (effort * count) - 1, 0)
     total = (search.strata - search.searched) @ mean
-    found = rare_total(total, (search.strata * weights) @ variance, (weights * cluster).max(initial=0), tail).at(0)
+    found = rare_total(
+        total, (search.strata * weights) @ variance, (weights * cluster).max(initial=0), tail
+    ).at(0)
     # A miss is dimmer than a detection, so it shows in no more sections, and in at least one.
     limits = (found.value * search.distinct, found.low * search.distinct, found.high)
     return Estimate(*(max(limit - search.later, 0) for limit in limits))
@@ -86,8 +88,15 @@ class Ground:
     def of(cls, parts: int, search: Search, detections: Places, misses: Places, area: Numbers) -> Self:
         """`misses` are those that `search` counts, and `area` is each part's unswept area."""
         weights = search.weights[search.stratum[misses.field]]
-        columns = [(detections, ~detections.swept), (detections, detections.field >= 0), (misses, None), (misses, weights)]
-        unswept, *found = (np.bincount(places.part, amounts, parts).astype(float) for places, amounts in columns)
+        columns = [
+            (detections, ~detections.swept),
+            (detections, detections.field >= 0),
+            (misses, None),
+            (misses, weights),
+        ]
+        unswept, *found = (
+            np.bincount(places.part, amounts, parts).astype(float) for places, amounts in columns
+        )
         return cls(unswept, area, *found)
 
 
@@ -107,7 +116,9 @@ def unfound_by_region(total: Estimate, ground: Ground, regions: Numbers) -> Esti
     low = value - np.hypot(share * (total.value - total.low), lower)
     high = value + np.hypot(share * (total.high - total.value), upper)
     # A cluster of misses where little was detected is not explained by the rest of the brain.
-    direct = np.where((own >= CLUSTER) & (share > 0), np.minimum(regions @ ground.weighted_misses, total.high), 0)
+    direct = np.where(
+        (own >= CLUSTER) & (share > 0), np.minimum(regions @ ground.weighted_misses, total.high), 0
+    )
     return around(value, np.maximum(low, 0), np.minimum(np.maximum(high, direct), total.high))
 
 

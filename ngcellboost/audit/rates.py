@@ -72,6 +72,8 @@ def miss_rate(missed: Missed, effort: float = 1.0) -> Estimate | None:
     if missed.search and not missed.search.measured:
         return None
     rest = unfound(missed.search, WATCHED_TAIL, effort) if missed.search else Estimate(0, 0, 0)
+    if not missed.known + rest.value + missed.others.value:
+        return None
     pairs = (rest.value, missed.others.value), (rest.low, missed.others.high), (rest.high, missed.others.low)
     return Estimate(*((missed.known + n) / max(missed.known + n + others, 1e-12) for n, others in pairs))
 

@@ -68,7 +68,9 @@ def linked(sites: pl.DataFrame, brain: Brain, detections: Detections) -> tuple[p
     sites = sites.sort("section", maintain_order=True)
     sections = sites.select("section", "x", "y").partition_by("section", as_dict=True, include_key=False)
     positions = {number: table.to_numpy() * brain.pixel_size_um for (number,), table in sections.items()}
-    linking = link_sections(positions, brain.record.section_spacing_um, detections.record.recipe.cell_diameter_um)
+    linking = link_sections(
+        positions, brain.record.section_spacing_um, detections.record.recipe.cell_diameter_um
+    )
     cells = np.concatenate([np.zeros(0, np.int64), *(linking.cells[number] for number in positions)])
     return sites.with_columns(cell=cells), linking.note
 

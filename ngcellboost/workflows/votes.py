@@ -74,7 +74,7 @@ def section_votes(
             others = [n for n in range(section - reach, section + reach + 1) if n != section and n in pixels]
             nearby = pl.concat([labels.clear(), *map(labels_of, others)]).filter(pl.col("kind") == Kind.CELL)
             votes = pl.concat([votes, *_unmarked(sites, votes, areas, nearby, radius_px)])
-        yield SectionVotes(section, _settled(sites, votes), votes, labels)
+        yield SectionVotes(section, settle(sites, votes), votes, labels)
 
 
 def points_of(table: pl.DataFrame) -> Points:
@@ -135,7 +135,7 @@ def _unmarked(
         yield against.select(VOTES_SCHEMA.names()).cast(VOTES_SCHEMA)
 
 
-def _settled(sites: pl.DataFrame, votes: pl.DataFrame) -> pl.DataFrame:
+def settle(sites: pl.DataFrame, votes: pl.DataFrame) -> pl.DataFrame:
     cast = votes.filter(pl.col("vote") != 0)
     site = cast["site"].to_numpy()
     voters = np.bincount(site, minlength=len(sites))

@@ -1,0 +1,175 @@
+"""Read a registered atlas: a volume of region ids in the brain's own space, and BrainGlobe's table of names."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+
+from ngcellboost.errors import InputError
+from ngcellboost.formats.delimited import find_layout, read_columns
+
+Ids = NDArray[np.uint32]
+
+SUFFIXES = (".tif", ".tiff")
+BRAINREG_ATLAS, BRAINREG_HEMISPHERES = "registered_atlas.tiff", "registered_hemispheres.tiff"
+NAME_FILES = ("structures.json", "terminology.csv")
+ATLAS_ORIENTATION = "asr"
+AXES = ("ap", "si", "lr")
+LARGEST_VOLUME = 4_000_000_000
+EXACT_IN_FLOAT32 = 2**24
+
+
+@dataclass(frozen=True)
+class Region:
+    id: int
+    acronym: str
+    name: str
+    parent: int | None = None
+    colour: tuple[int, int, int] | None = None
+
+
+def read_ids(path: Path) -> Ids:
+    """Return a TIFF volume of ids, with the axes z, y, x."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}: check the path.")
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            series = tiff.series
+            if sum(part.size for part in series) > LARGEST_VOLUME:
+                raise InputError(
+                    f"{path} is too large for a region volume: give one at the atlas's resolution."
+                )
+            # Three or four planes are often saved as if they were the colours of one.
+            if series[0].axes.endswith("S") and series[0].dtype == np.uint8:
+                raise InputError(f"{path} is a colour picture: give the volume of region ids.")
+            # A stack that was written plane by plane has a series for each.
+            volume = (
+                series[0].asarray() if len(series) == 1 else np.stack([part.asarray() for part in series])
+            )
+    except InputError:
+        raise
+    except Exception as error:  # The decoders raise errors of many kinds.
+        raise InputError(f"{path} is not a readable TIFF volume ({error}): save it again.") from None
+    volume = volume.reshape([edge for edge in volume.shape[:-2] if edge > 1] + [*volume.shape[-2:]])
+    if volume.ndim > 3:
+        raise InputError(f"{path} has {volume.ndim} dimensions: give one channel of z, y and x.")
+    if volume.dtype.kind == "f" and volume.dtype.itemsize <= 4 and float(volume.max()) > EXACT_IN_FLOAT32:
+        raise InputError(
+            f"{path} holds its ids as 32-bit floats, which have rounded them: save it as uint32."
+        )
+    if not (volume.min() >= 0 and int(volume.max()) < 2**32) or (
+        volume.dtype.kind == "f" and (volume % 1).any()
+    ):
+        raise InputError(
+            f"{path} holds values that are not ids: give whole numbers from 0, not interpolated."
+        )
+    return volume.astype(np.uint32, copy=False).reshape(-1, *volume.shape[-2:])
+
+
+def brainreg_orientation(folder: Path) -> str | None:
+    """Return the orientation that brainreg was told the images have, if the folder is its output."""
+    path = folder / "brainreg.json"
+    try:
+        return str(json.loads(path.read_bytes())["orientation"]) if path.exists() else None
+    except (ValueError, LookupError, TypeError):
+        raise InputError(
+            f"{path} does not give the images' orientation: give it with --orientation."
+        ) from None
+
+
+def reoriented(volume: Ids, orientation: str) -> Ids:
+    """Turn a volume from the atlas's axes, in which brainreg saves it, to those of the images."""
+    code = orientation.lower()
+    order = [axis for letter in code for axis, ends in enumerate(AXES) if letter in ends]
+    if len(code) != 3 or sorted(order) != [0, 1, 2]:
+        raise InputError(
+            f"{orientation!r} is no orientation: give one of a/p, s/i and l/r each, such as psl."
+        )
+    return np.flip(
+        volume.transpose(order), [axis for axis in range(3) if code[axis] not in ATLAS_ORIENTATION]
+    )
+
+
+def read_names(path: Path) -> dict[int, Region]:
+    """Return the regions of a `structures.json` or a `terminology.csv`, by id."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}: check the path.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        listed = list(_from_json(text) if text.lstrip()[:1] in ("[", "{") else _from_table(text, path))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"an entry has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"{path} does not list regions ({cause}): give the atlas's {' or '.join(NAME_FILES)}, in UTF-8."
+        ) from None
+    regions: dict[int, Region] = {}
+    for region in listed:
+        if regions.setdefault(region.id, region) != region:
+            raise InputError(f"{path} has two regions with the id {region.id}: remove one.")
+    for region in listed:
+        _check_ancestors(region, regions, path)
+    if not regions:
+        raise InputError(f"{path} lists no regions: check that it is the right file.")
+    return regions
+
+
+def _check_ancestors(region: Region, regions: dict[int, Region], path: Path) -> None:
+    passed = {region.id}
+    while region.parent is not None:
+        if region.parent not in regions:
+            raise InputError(f"{region.acronym} lies in region {region.parent}, which {path} lacks: add it.")
+        if region.parent in passed:
+            raise InputError(f"In {path}, {region.acronym} lies within itself: mend its parent.")
+        passed.add(region.parent)
+        region = regions[region.parent]
+
+
+def _from_json(text: str) -> Iterable[Region]:
+    for entry in json.loads(text):
+        number = _id(entry["id"])
+        above = [parent for parent in map(_id, entry["structure_id_path"]) if parent != number]
+        red, green, blue = (int(value) for value in entry.get("rgb_triplet") or (-1, -1, -1))
+        colour = (red, green, blue) if 0 <= min(red, green, blue) <= max(red, green, blue) < 256 else None
+        yield _region(number, entry["acronym"], entry["name"], above[-1] if above else None, colour)
+
+
+def _from_table(text: str, path: Path) -> Iterable[Region]:
+    layout = find_layout(text, lambda row: "identifier" in map(str.lower, row))
+    header = {name.lower(): place for place, name in enumerate(layout.header if layout else ())}
+    needed = ("identifier", "parent_identifier", "name", "abbreviation")
+    if layout is None or not header.keys() >= set(needed):
+        raise ValueError(f"its header must name {', '.join(needed)}")
+    wanted = {
+        name: header[name] for name in (*needed, "annotation_value", "color_hex_triplet") if name in header
+    }
+    rows = read_columns(text, layout, wanted, path).to_dicts()
+    ids = {_id(row["identifier"]): _id(row.get("annotation_value") or row["identifier"]) for row in rows}
+    for row in rows:
+        parent = _id(row["parent_identifier"]) if row["parent_identifier"] else None
+        tint = re.fullmatch(r"#?([0-9a-fA-F]{6})", row.get("color_hex_triplet", ""))
+        yield _region(
+            ids[_id(row["identifier"])],
+            row["abbreviation"],
+            row["name"],
+            parent if parent is None else ids.get(parent, parent),
+            tuple(bytes.fromhex(tint[1])) if tint else None,
+        )
+
+
+def _region(number: int, acronym: object, name: object, parent: int | None, colour: Any) -> Region:
+    short, long = (" ".join(str(text or "").split()) for text in (acronym, name))
+    return Region(number, short or long or str(number), long or short, parent, colour)
+
+
+def _id(value: object) -> int:
+    """Take 997, "997.0" and "MBA:997" alike."""
+    found = re.fullmatch(r"(?:[A-Za-z]\w*:)?([0-9]{1,10})(?:\.0+)?", str(value).strip())
+    if not found or int(found[1]) >= 2**32:
+        raise ValueError(f"{value!r} is not an id")
+    return int(found[1])

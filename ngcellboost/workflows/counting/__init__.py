@@ -1,0 +1,1 @@
+"""From verdicts to numbers: regions, error rates, agreement, counts and the report."""

@@ -1,0 +1,125 @@
+"""Cells per region: raw, merged across sections, corrected, and scaled to the sections that were not imaged."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ngcellboost.audit.counts import corrected_counts, scaled_counts
+from ngcellboost.audit.intervals import Estimates, Numbers
+from ngcellboost.cells.pairing import match_points
+from ngcellboost.project.detections import Detections
+from ngcellboost.project.folder import Project
+from ngcellboost.workflows.counting.evidence import Findings
+from ngcellboost.workflows.counting.region_map import RegionMap
+from ngcellboost.workflows.counting.region_rows import Row, areas_px
+from ngcellboost.workflows.counting.survey import laid_out
+from ngcellboost.workflows.export import Cells, find_cells
+from ngcellboost.workflows.workbench import Subject
+
+SHIFT_IN_RADII = 5
+
+
+@dataclass(frozen=True)
+class Series:
+    """How the sections that were counted stand for the stretch of brain that they span."""
+
+    sections: int
+    step: int
+    """From one section's number to the next one's, typically."""
+    missing: int
+    """The sections that are absent, or skipped, at that step."""
+    thickness_um: float | None
+    scale: float
+
+
+def series_of(project: Project, subject: Subject) -> Series:
+    numbers, spacing_um = (
+        sorted(subject.require_detections().record.sections),
+        subject.brain.record.section_spacing_um,
+    )
+    if spacing_um is None:
+        return Series(len(numbers), 1, 0, project.settings.counts.section_thickness_um, 1)
+    every = subject.brain.sections
+    step = int(np.quantile(np.diff(every), 0.5, method="lower")) if len(every) > 1 else 1
+    span = every[-1] - every[0] + step
+    thickness_um = min(project.settings.counts.section_thickness_um or spacing_um, spacing_um)
+    scale = span / len(numbers) * spacing_um / thickness_um
+    return Series(len(numbers), step, max(round(span / step) - len(numbers), 0), thickness_um, scale)
+
+
+def count_table(
+    project: Project, subject: Subject, regions: RegionMap, rows: list[Row], holds: Numbers, found: Findings
+) -> pl.DataFrame:
+    """Return a row for each of `rows`. `holds` says which parts each of them sums."""
+    brain, cells, series = subject.brain, found.cells, series_of(project, subject)
+    sections = sorted(subject.require_detections().record.sections)
+
+    def total(table: pl.DataFrame) -> Numbers:
+        return holds @ np.bincount(table["part"], minlength=holds.shape[1])
+
+    merged, corrected = total(cells.table), corrected_counts(found.evidence, holds)
+    observed, scaled = corrected or Estimates(merged, merged, merged), None
+    if series.scale > 1:
+        by_section = np.zeros((holds.shape[1], len(sections)))
+        np.add.at(by_section, (cells.table["part"], np.searchsorted(sections, cells.table["section"])), 1)
+        scaled = scaled_counts(observed, holds @ by_section, series.scale)
+        # An interval for the sections alone would pass for the whole error.
+        scaled = scaled if corrected else Estimates(scaled.value, *[np.full(len(rows), math.nan)] * 2)
+    area_px = pl.Series(areas_px(regions, rows, holds @ found.area_px, sections), dtype=pl.Float64)
+    per_mm2 = pl.when(pl.col("area_mm2") > 0).then(pl.Series(observed.value) / pl.col("area_mm2"))
+    schema: dict[str, Any] = dict.fromkeys(vars(rows[0]), pl.String) | {
+        "atlas_id": pl.Int64,
+        "depth": pl.Int64,
+    }
+    table = (
+        pl.DataFrame([vars(row) for row in rows], schema)
+        .with_columns(
+            raw=total(cells.raw).astype(np.int64),
+            merged=merged.astype(np.int64),
+            **_columns("corrected", corrected),
+            **_columns("scaled", scaled),
+            area_mm2=area_px * (brain.pixel_size_um / 1000) ** 2,
+        )
+        .with_columns(per_mm2=per_mm2, per_mm3=per_mm2 / pl.lit(series.thickness_um, pl.Float64) * 1000)
+    )
+    for marker, other in _other_markers(project, subject).items():
+        both, by_chance = (
+            total(_shared(cells, other, subject.cell_radius_px, shift)).astype(np.int64)
+            for shift in (0, SHIFT_IN_RADII)
+        )
+        table = table.with_columns(
+            pl.Series(f"with_{marker}", both), pl.Series(f"by_chance_with_{marker}", by_chance)
+        )
+    return table
+
+
+def _columns(name: str, found: Estimates | None) -> dict[str, pl.Expr]:
+    columns = [pl.lit(pl.Series(column).round(1).fill_nan(None)) for column in found or ()]
+    names = (name, f"{name}_low", f"{name}_high")
+    return dict(zip(names, columns or [pl.lit(None, pl.Float64)] * 3, strict=True))
+
+
+def _other_markers(project: Project, subject: Subject) -> dict[str, Cells]:
+    brain = subject.brain
+    return {
+        marker: find_cells(project, brain.name, marker)
+        for marker in brain.record.channels
+        if marker != subject.marker
+        and (found := Detections.find(brain, marker))
+        and found.matches(brain)
+        and found.record.generation
+    }
+
+
+def _shared(cells: Cells, other: Cells, radius_px: float, shift_in_radii: float) -> pl.DataFrame:
+    """Return the cells that coincide, one to one, with a cell of another marker in some section."""
+    partner = match_points(
+        laid_out(cells.raw), laid_out(other.raw) + (shift_in_radii * radius_px, 0), radius_px
+    )
+    pairs = cells.raw.filter(partner >= 0).select(
+        "cell", other=other.raw["cell"].gather(partner[partner >= 0])
+    )
+    return cells.table[pairs.unique("cell", keep="first").sort("cell").unique("other", keep="first")["cell"]]

@@ -1,0 +1,115 @@
+"""An audit in sentences, for the report and the command line."""
+
+from collections.abc import Iterator
+
+from ngcellboost.audit.intervals import Estimate
+from ngcellboost.audit.rates import Answer
+from ngcellboost.project.settings import ToleranceSettings
+from ngcellboost.reports.page import p_value, percent
+from ngcellboost.workflows.counting.agreement import Agreement
+from ngcellboost.workflows.counting.audit import Audit
+
+
+def counted(number: float, unit: str, units: str = "") -> str:
+    return f"{number:,.0f} {unit if number == 1 else units or unit + 's'}"
+
+
+def _rate(rate: Estimate | None) -> str:
+    return f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})" if rate else ""
+
+
+def headline(audit: Audit) -> str:
+    decision = audit.decision
+    if decision.answer is not Answer.REVIEW:
+        return decision.answer.value.capitalize()
+    if audit.detector is None:
+        return "Train a detector"
+    verdicts = decision.positives + decision.unsure
+    more = [
+        counted(n, f"more {unit}") for n, unit in ((verdicts, "candidate"), (decision.fields, "field")) if n
+    ]
+    return f"Review {' and '.join(more)}" if more else "Settle the open verdicts"
+
+
+def reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
+    """Say why the verdict is what it is, and what to do."""
+    decision, rates, basis = audit.decision, audit.rates, audit.basis
+    if (
+        decision.answer is Answer.ACCEPT
+        and basis.swept
+        and not basis.positives_unjudged + basis.unsure_unjudged
+    ):
+        yield "People have searched every section and judged every detection, so nothing is left to estimate."
+    elif decision.answer is Answer.ACCEPT:
+        yield "The errors that remain, and the count's interval, are within the tolerances."
+    elif audit.detector is None:
+        yield "No detector has scored this brain, so only the cells that people confirmed are counted."
+    elif decision.answer is Answer.RETRAIN:
+        if decision.checks["wrong_positives"] is Answer.RETRAIN:
+            yield f"{_rate(rates.wrong_positives)} of the sure positives are wrong, and {limits.wrong_positives:.0%} are tolerated."
+        if decision.checks["missed_cells"] is Answer.RETRAIN:
+            yield f"{_rate(rates.missed_cells)} of the cells were missed, and {limits.missed_cells:.0%} are tolerated."
+        yield "Train on what this audit found, and then audit the new detector with a new sample."
+    else:
+        wanted = ((decision.positives, "positive"), (decision.unsure, "unsure"))
+        if classes := " and ".join(f"{number:,} {name}" for number, name in wanted if number):
+            yield f"Judge {classes} candidates in a quality control task."
+        if decision.fields:
+            yield f"Sweep {counted(decision.fields, 'random field')} in a search for misses, or unaided."
+        if not (classes or decision.fields):
+            yield "Too many candidates stand at \N{LEFT DOUBLE QUOTATION MARK}can't tell\N{RIGHT DOUBLE QUOTATION MARK}: have a colleague judge them."
+        for rate, check, what in (
+            (rates.wrong_positives, "wrong_positives", "wrong positives"),
+            (rates.missed_cells, "missed_cells", "misses"),
+        ):
+            if rate and decision.checks[check] is Answer.REVIEW and rate.value > getattr(limits, check):
+                yield f"The {what} look too many so far, at {percent(rate.value)}: retraining now may be less work."
+
+
+def notes(audit: Audit) -> Iterator[str]:
+    """Say what a reader must know of the table of counts."""
+    series, regions = audit.series, audit.regions
+    spacing_um = audit.subject.brain.record.section_spacing_um
+    yield audit.merging
+    if series.step > 1:
+        yield f"Only one section in {series.step} was imaged."
+    if spacing_um and series.thickness_um and series.thickness_um < spacing_um:
+        yield f"The sections are {series.thickness_um:g} um thick, and their numbers are {spacing_um:g} um apart."
+    if series.missing:
+        yield f"The series lacks {counted(series.missing, 'section')}."
+    if skipped := audit.subject.require_detections().record.skipped:
+        yield f"Skipped, and so not counted: section {', '.join(map(str, skipped))}."
+    if series.scale > 1:
+        yield (
+            f"The observed counts are of {counted(series.sections, 'section')}; the scaled ones are {series.scale:.3g} "
+            "times as large. Scaling counts a cell that a cut divides in both of its sections."
+        )
+    if regions.midlines and not regions.hemispheres:
+        yield "Left is the image's left of the midline, or above one that lies flat."
+        if spacing_um and (without := len(set(regions.brain.sections) - regions.midlines.keys())):
+            yield f"The nearest section's midline serves for the {counted(without, 'section')} without one."
+    if regions.excluded:
+        yield "Cells in excluded tissue have a row of their own, and are in no other."
+
+
+def agreement_findings(agreement: Agreement) -> Iterator[str]:
+    for one in agreement.annotators:
+        if one.stands_out:
+            yield (
+                f"{one.name} is far {one.stands_out} than the others, calling {counted(one.cells, 'cell')} "
+                f"where they call {one.others:,.0f} on average."
+            )
+    if len(agreement.pairs) == 1 and (pair := agreement.pairs[0]).stricter:
+        yield (
+            f"{pair.stricter} is systematically stricter, and said no in {max(pair.only_first, pair.only_second):,} "
+            f"of the {pair.only_first + pair.only_second:,} disagreements ({p_value(pair.stricter_p)})."
+        )
+    if len(agreement.annotators) > 2 and (alpha := agreement.alpha):
+        yield f"Over all annotators, Krippendorff's alpha is {alpha.value:.3f} ({alpha.low:.3f} to {alpha.high:.3f})."
+    if (p := agreement.unsure_p) is not None:
+        rate = {row.name: percent(row.rate.value) for row in agreement.by_class}
+        start = "Disagreement gathers" if p < 0.05 else "There is no clear sign that disagreement gathers"
+        yield (
+            f"{start} among the unsure: people differ on {rate['unsure']} of those, "
+            f"and on {rate['positive']} of the sure positives ({p_value(p)})."
+        )
