@@ -50,15 +50,20 @@ class PointLayer:
         return SPLIT**level, SPLIT**level, len(self.planes)
 
     def cell_size(self, level: int) -> tuple[int, int, int]:
-        return -(-self.size[0] // SPLIT**level), -(-self.size[1] // SPLIT**level), 1
+        """The cells of every level tile the same frame exactly, or cloud-volume would miss the last ones."""
+        width, height = (
+            -(-edge // SPLIT**DEEPEST_LEVEL) * SPLIT ** (DEEPEST_LEVEL - level) for edge in self.size
+        )
+        return width, height, 1
 
     def info(self, levels: int = 1, *, sharded: bool = True) -> dict[str, Any]:
         """Return the `info` file. Unsharded, a plane's points are at `spatial0/0_0_<its index>`."""
+        cell_sizes = [self.cell_size(level) for level in range(levels)] if levels > 1 else [(*self.size, 1)]
         return {
             "@type": "neuroglancer_annotations_v1",
             "dimensions": {axis: [um, "um"] for axis, um in zip("xyz", self.voxel_size_um, strict=True)},
             "lower_bound": [0, 0, self.planes.start],
-            "upper_bound": [*self.size, self.planes.stop],
+            "upper_bound": [*cell_sizes[0][:2], self.planes.stop],
             "annotation_type": "POINT",
             "properties": [{"id": name, "type": "float32"} for name in self.properties],
             "relationships": [],
@@ -67,7 +72,7 @@ class PointLayer:
                 {
                     "key": f"spatial{level}",
                     "grid_shape": self.grid_shape(level),
-                    "chunk_size": self.cell_size(level),
+                    "chunk_size": cell_sizes[level],
                     "limit": NEVER_THINNED if level == levels - 1 else CELL_LIMIT,
                 }
                 | ({"sharding": SPATIAL.to_json()} if sharded else {})

@@ -140,6 +140,12 @@ def _written(store: ts.TensorStore, bands: Iterable[Pixels], *, halve: bool) -> 
     yield from halves
 
 
+def plane_bytes(folder: Path, plane: int, levels: int) -> int:
+    """Return the size of a plane's files in its first `levels` levels."""
+    shards = (path for level in range(levels) for path in folder.glob(f"{level}/c/{plane}/*/*"))
+    return sum(path.stat().st_size for path in shards if path.name.isdecimal())
+
+
 def extend_pyramid(folder: Path, planes: Iterable[int], levels: int) -> None:
     """Give planes the coarsest levels, if the image has grown by some since they were written."""
     with explained(f"Writing {folder}"):

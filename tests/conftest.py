@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ngcellboost.labels.log import Entry, append, register_annotator
+from ngcellboost.labels.schema import Kind
+from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.folder import Project
 from ngcellboost.workflows.demo import make_demo
 
@@ -56,3 +59,20 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the real data are not beside this checkout, in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def say():
+    """Store one entry about the brain "demo", and return it."""
+
+    def say(project, annotator, kind, **fields):
+        pixels = project.brain("demo").pixels("signal").get(fields.get("section"))
+        entry = Entry(
+            kind=Kind(kind), annotator=annotator, brain="demo", marker="signal", pixels=pixels, **fields
+        )
+        with LabelStore(project.labels_url) as store, store.writing() as connection:
+            register_annotator(connection, annotator)
+            append(connection, [entry])
+        return entry
+
+    return say

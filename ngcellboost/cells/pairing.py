@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 Points = NDArray[np.float64]
 Rows = NDArray[np.intp]
+EXACT = 0.02
 LIKE_SIZE = 1.6
 """Two outlines whose radii differ by more than this factor are of different things."""
 
@@ -62,7 +63,7 @@ def pair_labels(labels: Points, is_cell: NDArray[np.bool_], candidates: Points, 
     same_thing = (unlike <= np.log(LIKE_SIZE)) & (distances <= _same_place(judged, cell_radius))
     allowed = (distances <= reach) & (same_thing | ~against)
     # A verdict on this very candidate must not be pushed aside to make room for another label.
-    exact = allowed & (distances < 0.02) & (unlike < 0.02) & ~np.isnan(judged)
+    exact = allowed & (distances < EXACT) & (unlike < EXACT) & ~np.isnan(judged)
     allowed &= exact | ~(np.isin(rows, rows[exact]) | np.isin(columns, columns[exact]))
     costs = distances / cell_radius + unlike / 2
     if candidates.shape[1] > 3 and len(columns):
@@ -71,14 +72,20 @@ def pair_labels(labels: Points, is_cell: NDArray[np.bool_], candidates: Points, 
     return one_to_one(len(labels), rows[allowed], columns[allowed], costs[allowed])
 
 
-def superseded(labels: Points, batches: NDArray[np.int64], cell_radius: float) -> NDArray[np.bool_]:
+def superseded(
+    labels: Points, batches: NDArray[np.int64], candidates: Points, cell_radius: float
+) -> NDArray[np.bool_]:
     """Return which of one annotator's labels, oldest first, a later one of the same thing replaces.
 
-    Points of one batch, such as a file, are different cells unless they coincide.
+    Points of one batch, such as a file, are different cells unless they coincide. So are two verdicts
+    of which the older still has its very candidate.
     """
+    pinned = np.zeros(len(labels), bool)
+    pinned[close_pairs(labels, candidates, EXACT)[0]] = True
     old, new, distances = close_pairs(labels, labels, cell_radius)
     radii = labels[:, 2]
-    reach = np.where(batches[old] == batches[new], 0, _same_place(radii[new], cell_radius))
+    distinct = (batches[old] == batches[new]) | (pinned[old] & ~np.isnan(radii[old] + radii[new]))
+    reach = np.where(distinct, EXACT, _same_place(radii[new], cell_radius))
     unlike = np.abs(np.log(radii[new] / radii[old])) > np.log(LIKE_SIZE)
     clump = np.isnan(radii[old]) & (radii[new] > 2 * cell_radius)
     replaced = np.zeros(len(labels), bool)

@@ -169,6 +169,7 @@ def _soma(
     """Walk to the outline's centroid. Return it and the radius if a soma is there, and else a radius of 0."""
     x, y = peak_x, peak_y
     trace_outline(smooth, x, y, diameter, base, radii)
+    width_at_peak = _narrowest(radii)
     for _ in range(3):
         dx = dy = area = 0.0
         for ray in range(RAYS):
@@ -188,7 +189,17 @@ def _soma(
     # A soma is one body with a flat top, which stands free, and to which the peak belongs.
     belongs = at(smooth, peak_x, peak_y) - base > 0.6 * height
     is_soma = radii.sum() > 0.3 * diameter * RAYS and flat >= 9 and free >= 11 and belongs
+    # One body is widest through its centre. Two that touch have a waist there.
+    is_soma &= _narrowest(radii) > 0.9 * width_at_peak
     return x, y, ranked(radii, MEDIAN) if is_soma else 0.0
+
+
+@numba.njit(cache=True, nogil=True)
+def _narrowest(radii: Doubles) -> float:
+    width = np.inf
+    for ray in range(RAYS // 2):
+        width = min(width, radii[ray] + radii[ray + RAYS // 2])
+    return width
 
 
 @numba.njit(cache=True, nogil=True)

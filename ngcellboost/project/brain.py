@@ -24,6 +24,7 @@ class SectionImage(Record):
     low: float
     high: float
     """The grey levels to show as darkest and as brightest."""
+    stored_bytes: int = 0
 
 
 class Channel(Frozen):

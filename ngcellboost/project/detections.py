@@ -5,6 +5,7 @@ Replacing that record switches readers from one complete result to the next.
 """
 
 import hashlib
+import io
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,8 +54,12 @@ def table_path(folder: Path, kind: str, section: int, key: str) -> Path:
 
 
 def write_table(path: Path, table: "pl.DataFrame") -> None:
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        table.write_parquet(file, compression="lz4", statistics=False, metadata={"format": str(FORMAT)})
+    # Written straight to a file, it would fail on a full disk without saying why.
+    table.write_parquet(
+        buffer := io.BytesIO(), compression="lz4", statistics=False, metadata={"format": str(FORMAT)}
+    )
+    with replacing(path, durable=True) as temporary:
+        temporary.write_bytes(buffer.getbuffer())
 
 
 def read_table(path: Path, columns: Sequence[str] | None = None) -> "pl.DataFrame":

@@ -26,8 +26,8 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
     temporary = path.with_name(f"{UNFINISHED}{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield temporary
-        if durable:
-            with temporary.open("rb+") as file:
+        for written in filter(Path.is_file, [temporary, *temporary.glob("*")]) if durable else ():
+            with written.open("rb+") as file:
                 os.fsync(file.fileno())
         temporary.replace(path)
     finally:

@@ -1,6 +1,7 @@
 """A section's stored pixels and block summary, as the methods take them."""
 
-from collections.abc import Callable, Iterable
+import io
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,9 +13,11 @@ from ngcellboost.cells.blocks import Floats, block_size, summarise
 from ngcellboost.cells.planes import Box, Plane
 from ngcellboost.cells.polarity import inverted_voxels
 from ngcellboost.cells.recipe import Recipe
+from ngcellboost.errors import StoredDataError
 from ngcellboost.project.brain import Brain, Channel, SectionImage
 from ngcellboost.project.files import replacing
 from precomputed.pyramid import BAND, Pixels
+from precomputed.stores import shown
 from precomputed.volumes import open_volume, read_boxes
 
 
@@ -24,8 +27,10 @@ def _summary_path(folder: Path, section: int, pixels: str, block: int) -> Path:
 
 def save_summary(folder: Path, section: int, pixels: str, block: int, summary: Floats) -> None:
     path = _summary_path(folder, section, pixels, block)
+    # Saved straight to a file, it would fail on a full disk without saying why.
+    np.save(buffer := io.BytesIO(), summary)
     with replacing(path) as temporary:
-        np.save(temporary, summary)
+        temporary.write_bytes(buffer.getbuffer())
     for older in set(folder.glob(f"{section}-*.npy")) - {path}:
         older.unlink()
 
@@ -88,12 +93,26 @@ class StoredImage:
         block = block_size(self.pixel_size_um)
         level = min(recipe.level(self.pixel_size_um), block.bit_length() - 1)
         means, tops = self.summary()
+        reader = self.reader(level)
+
+        def read(boxes: list[Box]) -> Iterator[Pixels]:
+            for box, pixels in zip(boxes, reader(boxes), strict=True):
+                # A missing file reads as zeros, and only the summary knows that there was tissue.
+                if not (pixels[0].any() or pixels.any()):
+                    blocks = box.coarser(block >> level).slices()
+                    if np.minimum(means[blocks], tops[blocks]).max() > 4:
+                        raise StoredDataError(
+                            f"Some pixels are missing from section {self.section} of {shown(self.address)}: "
+                            "restore the volume, or add the brain again."
+                        )
+                yield pixels
+
         return Plane(
             height=-(-self.image.height >> level),
             width=-(-self.image.width >> level),
             pixel_size_um=self.pixel_size_um * 2**level,
             dtype=self.channel.dtype,
-            read=self.reader(level),
+            read=read,
             block=block >> level,
             tops=tops,
             background=background_grid(means, recipe.background_sigma_um / self.pixel_size_um, block),

@@ -19,7 +19,7 @@ from ngcellboost.project.files import locked
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import checked_name
 from ngcellboost.project.pixels import save_summary
-from ngcellboost.workflows.add_plan import Images, Source, find_images, planned
+from ngcellboost.workflows.add_plan import INVERTED, Images, Source, find_images, planned
 from ngcellboost.workflows.add_summary import summary_lines
 from ngcellboost.workflows.jobs import LOCAL, Runner
 from precomputed import pyramid
@@ -118,7 +118,7 @@ def _store(brain: Brain, images: Images, runner: Runner) -> None:
         for number, source in sources.items():
             # Nothing tells whether a volume elsewhere has changed, so each new `add` reads it again.
             stamp = source.stamp if isinstance(source, ImageFile) else brain.record.attempt
-            stamp += " inverted" * (white is not None)
+            stamp += INVERTED * (white is not None)
             work.append((name, number))
             jobs.append(
                 partial(
@@ -165,7 +165,14 @@ def _store_section(
     block: int,
 ) -> SectionImage:
     receipt = _receipt(summaries, section)
-    if receipt.exists() and (image := SectionImage.read(receipt)).stamp == stamp:
+
+    def stored_bytes() -> int:
+        own_levels = pyramid.level_count(source.width, source.height)
+        return pyramid.plane_bytes(volume, section, own_levels) if volume else 0
+
+    # The size also tells of files that a power cut or a careless copy has lost since.
+    image = SectionImage.read(receipt) if receipt.exists() else None
+    if image and (image.stamp, image.stored_bytes) == (stamp, stored_bytes()):
         return image
     receipt.unlink(missing_ok=True)
     digest = xxhash.xxh3_64(f"{source.width} {source.dtype}".encode())
@@ -197,6 +204,7 @@ def _store_section(
         height=source.height,
         low=low,
         high=high,
+        stored_bytes=stored_bytes(),
     )
     image.write(receipt)
     return image

@@ -89,7 +89,7 @@ def import_detector(project: Project, path: Path | str, marker: str | None = Non
     with detectors.detectors_lock(project):
         target = detectors.next_folder(project)
         try:
-            with replacing(target) as folder, zipfile.ZipFile(path) as archive:
+            with replacing(target, durable=True) as folder, zipfile.ZipFile(path) as archive:
                 files = [file for file in archive.infolist() if SHARED_FILES.fullmatch(file.filename)]
                 if sum(file.file_size for file in files) > LARGEST_DETECTOR_BYTES:
                     raise ValueError("it is too large")

@@ -59,7 +59,7 @@ def train(
             method = Method(recipe, learn_average_cells(gathered, marker, recipe, runner), method.detector)
             gathered = gather(project, marker, method, runner)
             require_both_classes(gathered)
-        with replacing(detectors.next_folder(project)) as folder:
+        with replacing(detectors.next_folder(project), durable=True) as folder:
             folder.mkdir()
             if tuning:
                 plot_tuning(tuning, folder / detectors.TUNING_FILE)

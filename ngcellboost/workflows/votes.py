@@ -81,16 +81,25 @@ def points_of(table: pl.DataFrame) -> Points:
     return table.select(*POSITION, pl.col("^strength$")).cast(pl.Float64).to_numpy()
 
 
+def latest_words(
+    points: pl.DataFrame, radius_px: float, candidates: pl.DataFrame | None = None
+) -> list[pl.DataFrame]:
+    """Return each annotator's points in a section, without those on which they have changed their mind."""
+    latest = []
+    for own in points.partition_by("annotator"):
+        batches = own.select(pl.coalesce("batch", "uid").rank("dense")).to_series().to_numpy()
+        judged = points_of(own if candidates is None else candidates)
+        latest.append(own.filter(~superseded(points_of(own), batches, judged, radius_px)))
+    return latest
+
+
 def _explicit_votes(
     sites: pl.DataFrame, people: pl.DataFrame, radius_px: float
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     said = people.filter(pl.col("kind").is_in(POINTS)).with_columns(
         vote=pl.col("kind").replace_strict(VOTE, default=None)
     )
-    latest = []
-    for own in said.partition_by("annotator"):
-        batches = own.select(pl.coalesce("batch", "uid").rank("dense")).to_series().to_numpy()
-        latest.append(own.filter(~superseded(points_of(own), batches, radius_px)))
+    latest = latest_words(said, radius_px, sites)
 
     def paired(own: pl.DataFrame) -> pl.DataFrame:
         return own.with_columns(

@@ -1,0 +1,94 @@
+import warnings
+
+import numpy as np
+import pytest
+from neuroglancer.read_precomputed_annotations import AnnotationReader
+
+from ngcellboost.project.detections import Detections
+from precomputed import annotations
+from precomputed.annotations import PointLayer, write_layer
+
+with warnings.catch_warnings(action="ignore"):
+    import cloudvolume
+
+
+def by_neuroglancer(folder):
+    """Return x, y, z and the properties by id: from the spatial index, and checked against the id index."""
+    reader, rows = AnnotationReader(f"file://{folder}/"), {}
+    for level in reader.spatial:
+        for cell in np.ndindex(*level.metadata["grid_shape"]):
+            for point in level[cell] if cell in level else ():
+                corner = np.multiply(cell, level.metadata["chunk_size"]) + reader.lower_bound
+                assert np.all(
+                    (corner <= point.point) & (point.point <= corner + level.metadata["chunk_size"])
+                )
+                assert int(point.id) not in rows
+                rows[int(point.id)] = [*point.point, *point.props]
+    for key in list(rows)[:: 1 + len(rows) // 500]:
+        np.testing.assert_array_equal([*reader.by_id[key].point, *reader.by_id[key].props], rows[key])
+    return np.array([rows[key] for key in range(len(rows))])
+
+
+def by_cloud_volume(folder):
+    layer = cloudvolume.from_cloudpath(f"file://{folder}", progress=False)
+    levels = [layer.reader.get_all(mip=level) for level in range(len(layer.meta.info["spatial"]))]
+    rows = np.concatenate([np.c_[part.ids, part.geometry, *part.properties.values()] for part in levels])
+    by_id = layer.reader.get_by_id(list(range(len(rows))))
+    for key, *values in rows:
+        np.testing.assert_array_equal(
+            np.r_[by_id[key].geometry.ravel(), *by_id[key].properties.values()], values
+        )
+    return rows[np.argsort(rows[:, 0]), 1:]
+
+
+@pytest.mark.parametrize("read", [by_neuroglancer, by_cloud_volume])
+@pytest.mark.parametrize("cell_limit", [10_000, 300])
+def test_every_point_and_property_reads_back(tmp_path, monkeypatch, read, cell_limit):
+    monkeypatch.setattr(annotations, "CELL_LIMIT", cell_limit)
+    layer, rng = (
+        PointLayer((0.325, 0.325, 20), (6000, 3000), range(7, 13), ("score", "spread")),
+        np.random.default_rng(0),
+    )
+    planes = {
+        z: rng.random((count, 4)) ** 2 * (5999, 2999, 9, 1)
+        for z, count in {7: 3000, 8: 0, 9: 1, 12: 1500}.items()
+    }
+    records = (
+        layer.records(z, v[:, 0], v[:, 1], {"score": v[:, 2], "spread": v[:, 3]}) for z, v in planes.items()
+    )
+    write_layer(tmp_path / "layer", layer, records)
+    expected = np.concatenate(
+        [np.c_[v[:, :2] + 0.5, np.full(len(v), z + 0.5), v[:, 2:]] for z, v in planes.items()]
+    )
+    np.testing.assert_array_equal(read(tmp_path / "layer"), expected.astype(np.float32))
+
+
+def test_ids_run_on_across_shards(tmp_path):
+    layer, count = PointLayer((1, 1, 1), (1000, 1000), range(3), ("n",)), 200_000
+    planes = (
+        layer.records(z, np.zeros(count), np.zeros(count), {"n": z * count + np.arange(count)})
+        for z in range(3)
+    )
+    write_layer(tmp_path / "layer", layer, planes)
+    reader = AnnotationReader(f"file://{tmp_path}/layer/")
+    for key in (0, annotations.IDS_PER_SHARD - 1, annotations.IDS_PER_SHARD, 3 * count - 1):
+        assert list(reader.by_id[key].props) == [key]
+    assert 3 * count not in reader.by_id
+
+
+def test_an_empty_layer_opens(tmp_path):
+    write_layer(tmp_path / "layer", PointLayer((1, 1, 1), (10, 10), range(2), ()), [])
+    assert len(by_neuroglancer(tmp_path / "layer")) == 0
+
+
+@pytest.mark.parametrize("read", [by_neuroglancer, by_cloud_volume])
+def test_a_brains_layers_hold_its_scored_candidates(demo_template, read):
+    detections = Detections.open(demo_template.brain("demo"), "signal")
+    for name in ("positive", "unsure", "negative"):
+        expected = [
+            [row["x"] + 0.5, row["y"] + 0.5, number + 0.5, row["score"], row["spread"], row["radius_px"]]
+            for number in detections.record.sections
+            for row in detections.scores(number).filter(**{"class": name}).to_dicts()
+        ]
+        assert expected
+        np.testing.assert_array_equal(read(detections.layers_folder / name), np.array(expected, np.float32))

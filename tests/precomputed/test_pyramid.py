@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from precomputed.pyramid import BAND, create_image, extend_pyramid, level_count, write_plane
+from precomputed.volumes import open_volume
+
+
+def write(folder, z, pixels, shape):
+    create_image(folder, shape, pixels.dtype.name, (1, 1, 5))
+    write_plane(
+        folder, z, level_count(*shape[1:]), (pixels[top : top + BAND] for top in range(0, len(pixels), BAND))
+    )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
+def test_each_level_holds_the_means_of_the_one_before(tmp_path, dtype):
+    pixels = np.random.default_rng(0).uniform(0, 255, (2601, 1203)).astype(dtype)
+    write(tmp_path, 3, pixels, (5, *pixels.shape))
+    levels = [open_volume(str(tmp_path)).plane(level, 3).read().result() for level in range(3)]
+    np.testing.assert_array_equal(levels[0], pixels)
+    assert levels[2].shape == (651, 301)
+    np.testing.assert_allclose(
+        levels[2][:650, :300], pixels[:2600, :1200].reshape(650, 4, 300, 4).mean((1, 3)), atol=1
+    )
+    assert not open_volume(str(tmp_path)).plane(0, 2).read().result().any()
+
+
+def test_a_replaced_plane_leaves_nothing_of_the_old_one(tmp_path):
+    for edge in (900, 100):
+        write(tmp_path, 0, np.ones((edge, edge), np.uint8), (1, 900, 900))
+    assert open_volume(str(tmp_path)).plane(0, 0).read().result().sum() == 100 * 100
+
+
+def test_older_planes_gain_the_levels_that_a_larger_one_brings(tmp_path):
+    write(tmp_path, 0, np.full((400, 400), 7, np.uint8), (1, 400, 400))
+    write(tmp_path, 1, np.full((400, 4000), 9, np.uint8), (2, 400, 4000))
+    extend_pyramid(tmp_path, [0], 3)
+    assert open_volume(str(tmp_path)).plane(2, 0).read().result().sum() == 7 * 100 * 100
