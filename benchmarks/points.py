@@ -15,10 +15,12 @@ import polars as pl
 
 from ngcellboost.formats.choices import Format
 from ngcellboost.formats.point_files import write_points
-from ngcellboost.project.brain import Brain, BrainRecord, Channel, SectionImage
-from ngcellboost.project.folder import Project
 from ngcellboost.workflows.imports import list_imports
 from ngcellboost.workflows.point_positions import frame_of
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from tests.formats.brains import empty_brain
 
 WIDTH, HEIGHT, SECTIONS = 60_000, 30_000, 470
 POINTS = 1_000_000
@@ -27,27 +29,13 @@ TARGET_GROWTH = 12
 """Ten times the points may take ten times as long, and a fifth more for noise."""
 
 
-def empty_brain(project: Project) -> Brain:
-    images = {
-        n: SectionImage(
-            file=f"{n}.tif", stamp="", pixels=f"{n:016}", width=WIDTH, height=HEIGHT, low=0, high=1
-        )
-        for n in range(SECTIONS)
-    }
-    channels = {"signal": Channel(dtype="uint16", sections=images)}
-    record = BrainRecord(pixel_size_um=0.325, section_spacing_um=20, channels=channels, finished=True)
-    brain = Brain(Project.brain_folder_in(project.root, "b"), record)
-    brain.save()
-    return brain
-
-
 def seconds_to_import(count: int, format: Format) -> tuple[float, float]:
     """Return the time on the clock and on the processor."""
     x, y, z = np.random.default_rng(0).uniform(0, (WIDTH - 1, HEIGHT - 1, SECTIONS), (count, 3)).T
     with tempfile.TemporaryDirectory() as folder:
-        project, path = Project.create(folder), Path(folder, "points")
+        project, path = empty_brain(folder, range(SECTIONS), WIDTH, HEIGHT), Path(folder, "points")
         table = pl.DataFrame({"x": x, "y": y, "section": z.astype(int)})
-        write_points(path, [table], format, frame_of(empty_brain(project)))
+        write_points(path, [table], format, frame_of(project.brain("b")))
         command = ["-C", folder, "labels", "import", "b", str(path), "--annotator", "a", "--as", "cell"]
         started, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         subprocess.run([sys.executable, "-m", "ngcellboost", *command], check=True, capture_output=True)

@@ -12,9 +12,9 @@ CACHE_BYTES = 400_000_000
 IMAGE_SHADER = """\
 #uicontrol invlerp brightness(range=[{low:.9g}, {high:.9g}], window=[{least:.9g}, {most:.9g}])
 #uicontrol vec3 colour color(default="{colour}")
-#uicontrol bool grey checkbox(default=false)
+#uicontrol bool grey checkbox(default={grey})
 void main() {{
-  emitRGB((grey ? vec3(1.0) : colour) * brightness());
+  emitRGB(grey ? vec3({alone}) : colour * brightness());
 }}
 """
 
@@ -34,12 +34,23 @@ RING_SHADER = """\
 """
 
 
-def image_layer(name: str, source: str, colour: str, display_range: tuple[float, float]) -> State:
-    """One channel, added to those below it. A range that falls shows a dark stain as bright."""
+def image_layer(
+    name: str,
+    source: str,
+    colour: str,
+    display_range: tuple[float, float],
+    *,
+    inverted: bool = False,
+    grey: bool = False,
+) -> State:
+    """One channel, added to those below it. In grey, an `inverted` one is dark on white, as it was scanned."""
     low, high = display_range
     margin = abs(high - low) / 2
     window = {"least": max(min(low, high) - margin, 0), "most": max(low, high) + margin}
-    shader = IMAGE_SHADER.format(low=low, high=high, colour=colour, **window)
+    alone = "1.0 - brightness()" if inverted else "brightness()"
+    shader = IMAGE_SHADER.format(
+        low=low, high=high, colour=colour, alone=alone, grey=json.dumps(grey), **window
+    )
     return {
         "type": "image",
         "name": name,

@@ -14,6 +14,7 @@ import shapely
 from shapely.geometry import mapping, shape
 
 from ngcellboost.errors import InputError
+from ngcellboost.formats.limits import read_json
 from ngcellboost.structures.outline import Outline, area_of
 from ngcellboost.structures.roles import Role
 
@@ -53,10 +54,7 @@ def read_outlines(
 
 
 def _features(path: Path) -> list[Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not GeoJSON ({error}): export the outlines as GeoJSON.") from None
+    content = read_json(path)
     features = content.get("features", [content]) if isinstance(content, dict) else content
     return features if isinstance(features, list) else []
 
@@ -101,7 +99,7 @@ def _section(stated: Any, plane: Any, path: Path, sections: Sequence[int]) -> in
     if plane is not None:
         if not 0 <= plane < len(sections):
             raise ValueError(f"it lies in plane {plane}, and the brain has {len(sections)} sections")
-        return sections[plane]
+        return int(sections[plane])
     if len(sections) == 1:
         return sections[0]
     if numbers := re.findall(r"\d+", path.stem):

@@ -40,6 +40,13 @@ def find_sections(
     numbers = None
     if not (by_order or any(image.place for image in images) or all(name in known for name in names)):
         numbers = numbers_in(names, known)
+    elif known and not by_order and "plane" in images[0].place and known.keys().isdisjoint(names):
+        if len(names) != len(known):
+            raise InputError(
+                f"{images[0].path} has {len(names)} planes, and the channel has {len(known)} sections from other "
+                "files: give a stack of as many to replace them, or --in-order to put these after them."
+            )
+        numbers = sorted(known.values())
     sections: dict[int, ImageFile] = {}
     for number, image in zip(numbers or in_order(names, known), images, strict=True):
         if number in sections:
@@ -63,7 +70,9 @@ def _image_paths(source: Path) -> list[Path]:
         paths = [source]
     elif glob.has_magic(str(source)):
         folder = next(parent for parent in source.parents if parent.is_dir())
-        if not (paths := list(folder.glob(str(source.relative_to(folder))))):
+        # `Path.glob` refuses some patterns that shells take.
+        matches = glob.glob(str(source.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
+        if not (paths := [folder / match for match in matches]):
             raise InputError(f"No file matches {source}: check the pattern.")
     else:
         raise InputError(f"There is no folder or file {source}: check the path.")

@@ -21,6 +21,8 @@ from precomputed.volumes import is_volume
 Source = ImageFile | VolumePlane
 Images = dict[str, Mapping[int, Source]]
 SAMPLE_ROWS = 256
+INVERTED = " inverted"
+"""Ends the stamp of a section that is stored inverted."""
 
 
 def find_images(
@@ -45,14 +47,33 @@ def find_images(
             images[name] = find_planes(address, int(pick) - 1 if pick else None)
         else:
             known = {image.file: n for n, image in stored[name].sections.items()} if name in stored else {}
-            found = find_sections(Path(address).expanduser().absolute(), known, pick, in_order)
+            found = find_sections(_local(address), known, pick, in_order)
             own = list(found.images)
+            if not (found.numbered or known or pair_in_order):
+                _check_names_agree(name, {image.name for image in found.images.values()}, images)
             if numbers and not known:
                 own = paired(own, numbers, pair_in_order or not (found.numbered and numbered))
             numbered = numbered if numbers else found.numbered or bool(known)
             images[name] = dict(zip(own, found.images.values(), strict=True))
         numbers = sorted({*numbers, *images[name]}) if len(images) == 1 else numbers
     return images
+
+
+def _local(address: str) -> Path:
+    """A pattern is quoted, so the shell has left its ~ alone."""
+    return Path.home() / address[2:] if address.startswith("~/") else Path(address).absolute()
+
+
+def _check_names_agree(name: str, files: set[str], others: Images) -> None:
+    """Files without numbers are paired by their order, unless their names show that one is missing."""
+    for other_name, other in others.items():
+        theirs = {source.name for source in other.values() if isinstance(source, ImageFile)}
+        if files & theirs and (alone := files ^ theirs):
+            has, lacks = (name, other_name) if min(alone) in files else (other_name, name)
+            raise InputError(
+                f"{min(alone)} is in the {has} channel but not in the {lacks} channel: add the missing file, "
+                "or remove this one; or give --pair-in-order if the files are only named differently."
+            )
 
 
 def _without_channel(source: str) -> tuple[str, str | None]:

@@ -10,10 +10,10 @@ from rich.filesize import decimal
 
 from ngcellboost.formats.images import ImageFile
 from ngcellboost.project.brain import Brain, BrainRecord, Channel
-from ngcellboost.workflows.add_plan import Images, Source
+from ngcellboost.workflows.add_plan import INVERTED, Images, Source
 from precomputed.stores import shown
 
-MOST_GAPS_SHOWN = 12
+MOST_SHOWN = 12
 
 
 def summary_lines(
@@ -29,6 +29,8 @@ def summary_lines(
     yield f"  Size: {width:,} x {height:,} pixels" + "; smaller sections lie at the origin" * (len(sizes) > 1)
     for name, sources in images.items():
         yield f"  Channel {name}: {_channel_text(brain.channel(name), sources)}"
+        if before and name in before.channels and (changed := _changed(before.channels[name], sources)):
+            yield f"    Replacing {_some(changed)}; where the pixels differ, labels are set aside"
 
     stating = next((source for source in every if source.pixel_size_um), None)
     origin = "--pixel-size" if pixel_size_given else "the earlier add" if before else _stated_in(stating)
@@ -46,8 +48,21 @@ def summary_lines(
 
 def _gaps(numbers: list[int]) -> str:
     gaps = [f"{a + 1}" if b == a + 2 else f"{a + 1}-{b - 1}" for a, b in pairwise(numbers) if b > a + 1]
-    more = f" and {len(gaps) - MOST_GAPS_SHOWN} more" * (len(gaps) > MOST_GAPS_SHOWN)
-    return f"gaps at {', '.join(gaps[:MOST_GAPS_SHOWN])}{more}" if gaps else "no gaps"
+    return f"gaps at {_some(gaps)}" if gaps else "no gaps"
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:MOST_SHOWN]) + f" and {len(items) - MOST_SHOWN} more" * (len(items) > MOST_SHOWN)
+
+
+def _changed(before: Channel, sources: Mapping[int, Source]) -> list[str]:
+    return [
+        f"section {number} with {source.name}"
+        for number, source in sources.items()
+        if isinstance(source, ImageFile)
+        and number in before.sections
+        and before.sections[number].stamp.removesuffix(INVERTED) != source.stamp
+    ]
 
 
 def _stated_in(source: Source | None) -> str:

@@ -4,23 +4,20 @@ import logging
 from pathlib import Path
 
 import polars as pl
-import sqlalchemy as sa
 
-from ngcellboost.cells.pairing import superseded
 from ngcellboost.errors import InputError
 from ngcellboost.formats.choices import Counting, Format
 from ngcellboost.formats.point_files import format_of, write_points
 from ngcellboost.labels.log import standing
 from ngcellboost.labels.schema import POINTS
 from ngcellboost.labels.store import LabelStore
-from ngcellboost.project.brain import Brain
 from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.workflows.history import export_history
 from ngcellboost.workflows.method import Method
 from ngcellboost.workflows.point_positions import frame_of
-from ngcellboost.workflows.votes import points_of
+from ngcellboost.workflows.votes import latest_words
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +43,13 @@ def export_labels(
         return export_history(project, name, path)
     brain = project.brain(name)
     radius_px = Method.current(project, marker).recipe.cell_radius_um / brain.pixel_size_um
+    wanted = pl.col("annotator") == annotator if annotator else ~pl.col("machine")
+    parts = []
     with LabelStore(project.labels_url) as store, store.reading() as connection:
-        parts = [
-            part
-            for section in brain.sections
-            for part in _latest(connection, brain, marker, section, annotator, radius_px)
-        ]
+        for section, pixels in brain.pixels(marker).items():
+            said = standing(connection, name, marker, {section: pixels}, [section])
+            for own in latest_words(said.filter(wanted, pl.col("kind").is_in(POINTS)), radius_px):
+                parts.append(own.select("x", "y", "section", pl.col("kind").alias("class"), "annotator"))
     if not parts:
         whose = f"by {annotator}" if annotator else "by people"
         raise InputError(
@@ -62,25 +60,3 @@ def export_labels(
     people = sorted({part["annotator"][0] for part in parts})
     log.info("Wrote %s labels by %s to %s.", f"{count:,}", ", ".join(people), path)
     return count
-
-
-def _latest(
-    connection: sa.Connection,
-    brain: Brain,
-    marker: str,
-    section: int,
-    annotator: str | None,
-    radius_px: float,
-) -> list[pl.DataFrame]:
-    """Return each annotator's points in a section, without those on which they have changed their mind."""
-    pixels = {section: brain.channel(marker).sections[section].pixels}
-    whose = pl.col("annotator") == annotator if annotator else ~pl.col("machine")
-    said = standing(connection, brain.name, marker, pixels, [section]).filter(
-        whose, pl.col("kind").is_in(POINTS)
-    )
-    parts = []
-    for own in said.partition_by("annotator"):
-        batches = own.select(pl.coalesce("batch", "uid").rank("dense")).to_series().to_numpy()
-        own = own.filter(~superseded(points_of(own), batches, radius_px))
-        parts.append(own.select("x", "y", "section", pl.col("kind").alias("class"), "annotator"))
-    return parts

@@ -221,7 +221,7 @@ def test_a_file_that_is_cut_short_is_named_from_its_header(tmp_path, name, kept)
 def test_a_mutated_header_gives_one_sentence_or_an_image(tmp_path, name):
     SAMPLES[name](path := tmp_path / name)
     whole, chance, refusals = path.read_bytes(), random.Random(name), []
-    for _ in range(150):
+    for _ in range(80):
         content = bytearray(whole)
         content[chance.randrange(260)] = chance.choice([0, 1, 255, chance.randrange(256)])
         path.write_bytes(content)

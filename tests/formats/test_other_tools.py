@@ -9,7 +9,7 @@ from tests.formats.brains import empty_brain, labels_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
-ROWS = [(7.0, 29_000.0, 1, "cell"), (41_000.0, 9.0, 469, "not-cell")]
+ROWS = [(7.0, 29_000.0, 1, "cell"), (41_000.0, 9.0, 29, "not-cell")]
 
 
 def outside(module):
@@ -18,8 +18,8 @@ def outside(module):
 
 @pytest.fixture
 def project(tmp_path):
-    project = empty_brain(tmp_path)
-    (tmp_path / "in.csv").write_text("x,y,section,class\n7,29000,1,cell\n41000,9,469,not-cell\n")
+    project = empty_brain(tmp_path, range(30))
+    (tmp_path / "in.csv").write_text("x,y,section,class\n7,29000,1,cell\n41000,9,29,not-cell\n")
     import_labels(project, "b", tmp_path / "in.csv", "ann")
     return project
 

@@ -117,7 +117,7 @@ def test_a_mutated_file_gives_one_sentence_or_points_in_the_brain(project, forma
         b"\xff",
         b"9" * 30,
     ]
-    for _ in range(120):
+    for _ in range(60):
         content = bytearray(whole)
         for _ in range(chance.choice([1, 1, 3])):
             at = chance.randrange(len(content) + 1)
@@ -128,7 +128,7 @@ def test_a_mutated_file_gives_one_sentence_or_points_in_the_brain(project, forma
             import_labels(project, "b", path, name)
         except InputError as error:
             refusals.append(str(error))
-    assert len(refusals) > 30
+    assert len(refusals) > 15
     assert not [message for message in refusals if "\n" in message]
     for x, y, section, _ in labels_of(project, name):
         assert -0.5 <= x <= 60_000

@@ -179,6 +179,28 @@ def test_a_rerun_takes_new_and_replaced_sections_and_keeps_the_numbers(tmp_path)
     np.testing.assert_array_equal(stored(after, 3, "red"), section(2))
 
 
+def test_a_new_stack_replaces_the_old_one_and_the_summary_says_so(tmp_path):
+    for name, planes in (("old", 2), ("new", 2), ("long", 5)):
+        tifffile.imwrite(tmp_path / f"{name}.tif", np.stack([section()] * planes))
+    add_brain(tmp_path / "p", "b", {"signal": tmp_path / "old.tif"}, **SIZES)
+    assert "Replacing" not in plan_brain(tmp_path / "p", "b", {"signal": tmp_path / "old.tif"}).summary
+    plan = plan_brain(tmp_path / "p", "b", {"signal": tmp_path / "new.tif"})
+    assert "Replacing section 0 with new.tif plane 0, section 1 with" in plan.summary
+    with pytest.raises(InputError, match="--in-order"):
+        plan_brain(tmp_path / "p", "b", {"signal": tmp_path / "long.tif"})
+    longer = plan_brain(tmp_path / "p", "b", {"signal": tmp_path / "long.tif"}, in_order=True)
+    assert longer.brain.sections == list(range(7))
+
+
+def test_a_missing_file_without_a_number_is_named_and_shifts_nothing(tmp_path):
+    sources = {
+        "signal": folder(tmp_path / "s", "a.tif b.tif c.tif"),
+        "counterstain": folder(tmp_path / "c", "a.tif c.tif d.tif"),
+    }
+    with pytest.raises(InputError, match=r"b\.tif is in the signal channel but not"):
+        plan_brain(tmp_path, "b", sources, **SIZES)
+
+
 def test_small_blank_and_mostly_empty_sections_make_no_false_candidates(tmp_path):
     scans = folder(tmp_path / "s", "1.tif")
     folder(scans, "2.tif", np.zeros((300, 300), np.uint16))

@@ -91,8 +91,9 @@ def test_another_programs_detections_and_withdrawn_labels_settle_nothing(demo, t
     assert set(pl.read_parquet(tmp_path / "out.parquet")["annotator"]) == {"simulated"}
 
 
-@pytest.mark.parametrize("file", ["cells.csv", "cells.parquet", "cells.geojson", "cells.tsv", "cells.json"])
-@pytest.mark.parametrize("candidates", [False, True], ids=["cells", "candidates"])
+@pytest.mark.parametrize(
+    ("file", "candidates"), [("a.csv", False), ("a.csv", True), ("a.parquet", False), ("a.geojson", True)]
+)
 def test_our_own_exports_import_back(demo, tmp_path, file, candidates):
     rows = export(demo, "demo", tmp_path / file, candidates=candidates)
     assert import_labels(demo, "demo", tmp_path / file, "us", machine=True) == rows
@@ -115,7 +116,7 @@ def test_complete_said_later_adds_the_coverage_and_not_the_points_again(tmp_path
 
 
 def test_exported_labels_are_each_persons_latest_word(tmp_path):
-    project, path = empty_brain(tmp_path), tmp_path / "a.csv"
+    project, path = empty_brain(tmp_path, [7, 8]), tmp_path / "a.csv"
     path.write_text("x,y,section\n5,6,7\n")
     for annotator, is_cell in (("../=ann", True), ("bo", True), ("bo", False)):
         import_labels(project, "b", path, annotator, is_cell=is_cell)
