@@ -30,11 +30,15 @@ class Section:
     """x and y of the marked neurons."""
 
 
-def paint_section(section: int, width: int, height: int, seed: int = 0) -> Section:
+def paint_section(
+    section: int, width: int, height: int, seed: int = 0, unmarked: Floats | None = None
+) -> Section:
+    """`unmarked` replaces the counterstain's other somata, and changes nothing else."""
     rng = np.random.default_rng([seed, section])
     tissue = _tissue(section, width, height)
-    signal = 500 + 110 * _clouds(rng, tissue.shape, 300) + 25 * _clouds(rng, tissue.shape, 14)
-    counterstain = 900 + 130 * _clouds(rng, tissue.shape, 200) + _unmarked_somata(rng, tissue.shape)
+    signal = 500 + 110 * clouds(rng, tissue.shape, 300) + 25 * clouds(rng, tissue.shape, 14)
+    neuropil, plain = 900 + 130 * clouds(rng, tissue.shape, 200), _unmarked_somata(rng, tissue.shape)
+    counterstain = neuropil + (plain if unmarked is None else unmarked)
     inner = cv2.erode(tissue, np.ones((41, 41), np.uint8))
     cells: list[tuple[int, int]] = []
     somata: list[tuple[int, int]] = []
@@ -55,7 +59,7 @@ def paint_section(section: int, width: int, height: int, seed: int = 0) -> Secti
             counterstain[place] = np.maximum(counterstain[place], stained)
             somata += [(x, y)] if kind not in ("fibre", "debris") else []
             cells += [(x, y)] if is_cell else []
-    images = (_photographed(rng, 60 + tissue * level) for level in (signal, counterstain))
+    images = (photographed(rng, 60 + tissue * level) for level in (signal, counterstain))
     return Section(*images, cells=np.array(cells, float).reshape(-1, 2))
 
 
@@ -68,14 +72,14 @@ def _tissue(section: int, width: int, height: int) -> Floats:
     )
     outline = (0.5 + radius[:, None] * np.c_[np.cos(angle), np.sin(angle)]) * (width, height)
     mask = cv2.fillPoly(np.zeros((height, width), np.float32), [outline.astype(np.int32)], 1)
-    return _blurred(mask, 3)
+    return blurred(mask, 3)
 
 
-def _blurred(image: NDArray[np.generic], sigma_px: float) -> Floats:
+def blurred(image: NDArray[np.generic], sigma_px: float) -> Floats:
     return np.asarray(cv2.GaussianBlur(np.asarray(image, np.float32), (0, 0), sigma_px), np.float32)
 
 
-def _clouds(rng: np.random.Generator, shape: tuple[int, ...], scale_px: int) -> Floats:
+def clouds(rng: np.random.Generator, shape: tuple[int, ...], scale_px: int) -> Floats:
     coarse = rng.standard_normal((shape[0] // scale_px + 2, shape[1] // scale_px + 2), np.float32)
     return np.asarray(cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
 
@@ -90,7 +94,7 @@ def _unmarked_somata(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats
             rng.uniform(0, 180),
         )
         cv2.ellipse(image, box, rng.uniform(900, 3200), -1)
-    return _blurred(image, 1.2)
+    return blurred(image, 1.2)
 
 
 def _thing(rng: np.random.Generator, kind: str) -> tuple[Floats, Floats, bool]:
@@ -107,7 +111,7 @@ def _thing(rng: np.random.Generator, kind: str) -> tuple[Floats, Floats, bool]:
         return 0.7 * brightness * np.maximum(_process(rng, angle), _process(rng, angle + 180)), nothing, False
     radius, roundness = rng.uniform(10, 17), rng.uniform(0.6, 0.95)
     body = _oval(radius, roundness, angle, 3.0 if kind == "faint" else 1.6) * (
-        1 + 0.08 * _clouds(rng, nothing.shape, 6)
+        1 + 0.08 * clouds(rng, nothing.shape, 6)
     )
     for branch in range(rng.integers(2, 5) if kind == "neuron" else rng.integers(0, 3)):
         body = np.maximum(
@@ -122,7 +126,7 @@ def _thing(rng: np.random.Generator, kind: str) -> tuple[Floats, Floats, bool]:
 
 def _oval(radius_px: float, roundness: float, angle: float, blur_px: float) -> Floats:
     box = (STAMP / 2, STAMP / 2), (2 * radius_px, 2 * radius_px * roundness), angle
-    return _blurred(cv2.ellipse(np.zeros((STAMP, STAMP), np.float32), box, 1, -1), blur_px)
+    return blurred(cv2.ellipse(np.zeros((STAMP, STAMP), np.float32), box, 1, -1), blur_px)
 
 
 def _process(rng: np.random.Generator, angle: float) -> Floats:
@@ -133,9 +137,9 @@ def _process(rng: np.random.Generator, angle: float) -> Floats:
     stamp = np.zeros((STAMP, STAMP), np.float32)
     for step, (start, end) in enumerate(zip([[STAMP // 2] * 2, *path], path, strict=False)):
         cv2.line(stamp, start, end, 1 - 0.7 * step / steps, 2 if step < steps // 2 else 1)
-    return _blurred(stamp, 0.9)
+    return blurred(stamp, 0.9)
 
 
-def _photographed(rng: np.random.Generator, level: Floats) -> NDArray[np.uint16]:
+def photographed(rng: np.random.Generator, level: Floats) -> NDArray[np.uint16]:
     noisy = level + 2 * np.sqrt(np.abs(level)) * rng.standard_normal(level.shape, np.float32)
     return np.asarray(noisy.clip(0, 65535), np.uint16)
