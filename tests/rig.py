@@ -9,10 +9,14 @@ import sys
 import urllib.request
 from contextlib import contextmanager
 
+import imagecodecs
+import numpy as np
+import polars as pl
 from playwright.sync_api import expect, sync_playwright
 
 from ngcellboost.labels.schema import entries
 from ngcellboost.labels.store import LabelStore
+from ngcellboost.project.detections import Detections
 from ngcellboost.workflows.annotators import invite, sign_in_link
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -159,10 +163,13 @@ class Seat:
     def press(self, key):
         self.page.keyboard.press(key)
 
-    def look_at(self, section, x, y, zoom=0.4):
+    def move(self, section, x, y, zoom=0.4):
         move = "([p, zoom]) => { viewer.position.value = Float32Array.from(p); viewer.crossSectionScale.value = zoom; }"
         self.page.evaluate(move, [[x + 0.5, y + 0.5, section + 0.5], zoom])
-        return self.drawn()
+        return self
+
+    def look_at(self, *place, **options):
+        return self.move(*place, **options).drawn()
 
     def centre(self):
         """Return where on the screen the middle of the view is."""
@@ -172,3 +179,24 @@ class Seat:
 
 def as_root():
     return hasattr(os, "geteuid") and os.geteuid() == 0
+
+
+def candidates(project, section, name):
+    """Return x, y and radius_px of a section's candidates of one class, the loneliest in three sections first."""
+    found = Detections.open(project.brain("demo"), "signal")
+    table, around = (
+        found.scores(section),
+        pl.concat(found.scores(n) for n in found.record.sections if abs(n - section) < 2),
+    )
+    shown = around.filter(pl.col("class") != "negative").select("x", "y").to_numpy()
+    rows = table.filter(table["class"] == name).select("x", "y", "radius_px").rows()
+    return sorted(rows, key=lambda row: -np.sort(np.hypot(*(shown - row[:2]).T))[1])
+
+
+def rings(seat, colour, reach=110):
+    """Return how far from the middle of the view, in screen pixels, each pixel of a colour is."""
+    x, y = seat.centre()
+    clip = {"x": x - reach, "y": y - reach, "width": 2 * reach, "height": 2 * reach}
+    picture = imagecodecs.png_decode(seat.page.screenshot(clip=clip))[..., :3].astype(int)
+    rows, columns = np.nonzero(np.abs(picture - list(bytes.fromhex(colour[1:]))).max(axis=2) < 16)
+    return np.hypot(rows - reach + 0.5, columns - reach + 0.5)

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -77,6 +78,7 @@ def append(connection: sa.Connection, new: Iterable[Entry]) -> None:
         connection.execute(insert_new(connection, entries), some)
 
 
+@cache
 def stands() -> sa.ColumnElement[bool]:
     """The condition that an entry has not been undone, by itself or with its import."""
     undo = entries.alias("undo")

@@ -149,7 +149,7 @@ entries = Table(
     Column("name", Text),
     Column("role", Text),
     Column("shape", Text),
-    Index("entries_by_section", "brain", "marker", "section"),
+    Index("entries_by_section", "brain", "marker", "section", "annotator"),
     Index("entries_by_task", "task", "item"),
     Index("entries_by_target", "target"),
     Index("entries_by_batch", "batch"),

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
 from ngcellboost.errors import InputError, NgcellboostError
-from ngcellboost.sidecar import api, data, guard, pages
+from ngcellboost.sidecar import api, counting, data, guard, pages
 from ngcellboost.sidecar.context import Sidecar, to_root
 from ngcellboost.workflows.verdicts import refusal
 
@@ -41,7 +41,7 @@ def create_app(sidecar: Sidecar, hosts: Collection[str] = ()) -> Flask:
     app.context_processor(lambda: {"root": to_root()})
     app.before_request(partial(guard.admit, hosts))
     app.after_request(guard.protect)
-    for module in (pages, api, data):
+    for module in (pages, api, data, counting):
         app.register_blueprint(module.routes)
     app.register_error_handler(HTTPException, lambda error: _failure(error.description, error.code))
     app.register_error_handler(413, lambda _: _failure("That request is too large: send at most 1 MB.", 413))
@@ -80,4 +80,4 @@ def _strip_prefix(app: Flask, prefix: str) -> None:
             environ["PATH_INFO"] = path.removeprefix(prefix)
         return inner(environ, start_response)
 
-    app.wsgi_app = stripped  # type: ignore[method-assign, assignment]
+    app.wsgi_app = stripped  # type: ignore[method-assign]

@@ -7,6 +7,7 @@ from flask import (
     Response,
     abort,
     current_app,
+    jsonify,
     redirect,
     render_template,
     request,
@@ -68,7 +69,7 @@ def sign_in() -> ResponseReturnValue:
 
 @routes.post("/signin")
 def sign_in_pasted() -> ResponseReturnValue:
-    return _signed_in(body(Pasted).token, current_app.json.response({}))
+    return _signed_in(body(Pasted).token, jsonify({}))
 
 
 def _signed_in(token: str, response: AnyResponse) -> AnyResponse:

@@ -55,6 +55,8 @@ def serve(
         printed, once = admit_host(bench.store, name)
         # A busy moment queues a few requests, which is no cause for a warning.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        # Saving yields the interpreter at each statement, and by default waits 5 ms to get it back.
+        sys.setswitchinterval(0.001)
         server = waitress.create_server(
             create_app(sidecar, hosts),
             sockets=[listener],

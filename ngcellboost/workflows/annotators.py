@@ -74,7 +74,7 @@ def with_access(connection: sa.Connection) -> list[str]:
 def list_annotators(store: LabelStore) -> list[Annotator]:
     query = sa.select(entries.c.annotator, sa.func.count()).where(entries.c.kind.in_(POINTS), stands())
     with store.reading() as connection:
-        labels = {name: count for name, count in connection.execute(query.group_by(entries.c.annotator))}
+        labels = dict(connection.execute(query.group_by(entries.c.annotator)).all())
         admitted = with_access(connection)
         rows = connection.execute(sa.select(annotators).order_by(annotators.c.name)).all()
     return [Annotator(name, machine, name in admitted, labels.get(name, 0)) for name, machine in rows]

@@ -15,6 +15,7 @@ from ngcellboost.labels.store import LabelStore
 from ngcellboost.labels.tokens import Purpose
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.project.settings import Table, WebAddress
+from ngcellboost.workflows.counting.region_layers import region_layers
 from ngcellboost.workflows.view import viewer_state
 from ngcellboost.workflows.workbench import Workbench
 from precomputed.states import state_url
@@ -59,7 +60,9 @@ def share_read_only(bench: Workbench, brain: str, annotator: str, request: ReadO
     subject = bench.subject(brain, request.marker)
     with bench.store.writing() as connection:
         token = tokens.issue(connection, Purpose.READ_ONLY, annotator, request.days, brain)
-    state = viewer_state(subject, f"{request.address.rstrip('/')}/data/~{token}/{brain}", versioned=False)
+    address = f"{request.address.rstrip('/')}/data/~{token}/{brain}"
+    state = viewer_state(subject, address, versioned=False)
+    state["layers"] += region_layers(bench, subject.brain, address)
     return {"link": state_url(bench.project.settings.server.neuroglancer_url, state), "state": state}
 
 

@@ -115,7 +115,8 @@ def _quality(bench: Workbench, subject: Subject, request: TaskRequest, seed: int
     sample = sampling.draw(strata, wanted, seed)
     if not len(sample.rank):
         raise InputError(
-            f"That sample is empty: ask for some of the {strata['positive']:,} positive and {strata['unsure']:,} unsure candidates."
+            f"That sample is empty: ask for some of the {strata['positive']:,} positive "
+            f"and {strata['unsure']:,} unsure candidates."
         )
     numbers = np.array(sorted(detections.record.sections))
     section, row = np.empty((2, len(sample.rank)), np.int64)
@@ -165,7 +166,7 @@ def _disagreements(bench: Workbench, subject: Subject, request: TaskRequest, see
             parts.append(sites.select(*CANDIDATE, section=found.section))
     if not (count := sum(map(len, parts))):
         raise InputError(
-            f"Nobody disagrees about {subject.brain.name}: give two annotators the same quality control to compare them."
+            f"Nobody disagrees about {subject.brain.name}: give two people the same quality control to compare them."
         )
     table = pl.concat(parts, how="vertical_relaxed").with_columns(stratum=pl.lit("disputed"))
     return Items(table, {"disputed": count})

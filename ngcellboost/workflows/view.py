@@ -16,6 +16,7 @@ from ngcellboost.labels.tasks import Task
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import key_of
 from ngcellboost.project.names import COUNTERSTAIN
+from ngcellboost.workflows.counting.region_layers import region_file, region_layers
 from ngcellboost.workflows.layers import layer_frame
 from ngcellboost.workflows.relay import relayed_file
 from ngcellboost.workflows.workbench import Subject, Workbench
@@ -57,13 +58,18 @@ def viewer_state(
     """
     brain, marker, detections = subject.brain, subject.marker, subject.detections
     colours, others = {COUNTERSTAIN: COUNTERSTAIN_COLOUR, marker: MARKER_COLOUR}, cycle(OTHER_COLOURS)
+    # Colours cannot be added to white, so a marker that is dark on white opens by itself.
+    alone = brain.channel(marker).inverted
     layers = [
         image_layer(
             name,
             f"zarr3://{address}/volumes/{name}/",
             colours.get(name) or next(others),
             brain.channel(name).display_range,
+            inverted=brain.channel(name).inverted,
+            grey=alone and name == marker,
         )
+        | ({"visible": False} if alone and name != marker else {})
         for name in sorted(brain.record.channels, key=lambda name: name != marker)
     ]
     points = f"precomputed://{address}/markers/{marker}"
@@ -96,9 +102,13 @@ def _opening_section(subject: Subject, task: Task | None) -> int:
 
 def versions(subject: Subject) -> dict[str, str | None]:
     """Return what an open page compares, to learn that the pixels or the detections have changed."""
-    record = subject.detections and subject.detections.record
+    record = subject.detections.record if subject.detections else None
     pixels = key_of([subject.brain.pixels(name) for name in subject.brain.record.channels])
-    return {"pixels": pixels, "layers": record and record.layers, "generation": record and record.generation}
+    return {
+        "pixels": pixels,
+        "layers": record.layers if record else None,
+        "generation": record.generation if record else None,
+    }
 
 
 def page_setup(bench: Workbench, subject: Subject, task: Task | None) -> dict[str, Any]:
@@ -106,6 +116,9 @@ def page_setup(bench: Workbench, subject: Subject, task: Task | None) -> dict[st
     brain = subject.brain
     with bench.store.reading() as connection:
         last_entry = last_id(connection)
+    address = f"http://server/data/{brain.name}"
+    state = viewer_state(subject, address, task)
+    state["layers"] += [] if task else region_layers(bench, brain, address)
     return {
         "store": bench.uid,
         "last_entry": last_entry,
@@ -121,12 +134,14 @@ def page_setup(bench: Workbench, subject: Subject, task: Task | None) -> dict[st
         "colours": LABEL_COLOURS | {name: colour for name, (colour, _) in CLASS_RINGS.items()},
         "task": task
         and {name: getattr(task, name) for name in ("uid", "kind", "blind", "overlap", "closed")},
-        "state": viewer_state(subject, f"http://server/data/{brain.name}", task),
+        "state": state,
     }
 
 
 def read_data(bench: Workbench, brain: Brain, name: str, annotator: str | None) -> bytes | Path | None:
     """Return a volume's or a layer's file, or None if there is none. Nothing else can be named."""
+    if name.startswith("regions/"):
+        return region_file(bench, brain, name.removeprefix("regions/"))
     area, channel, rest = (*name.split("/", 2), "", "")[:3]
     if channel not in brain.record.channels:
         return None

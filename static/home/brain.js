@@ -22,6 +22,8 @@ export function brainCard(brain, project, act) {
   const buttons = [
     button("Share", () => share(brain, first, act), "plain"),
     h("a", { className: "button", href: viewAddress(brain.name, first) }, "Browse"),
+    Object.keys(brain.markers[first]?.counts ?? {}).length > 0 &&
+      h("a", { className: "button", href: reportAddress(brain.name, first) }, "Report"),
     markers.length > 0 &&
       button("New task", () => newTask(brain, markers, project.annotators, act), "primary"),
   ];
@@ -60,6 +62,9 @@ export function brainCard(brain, project, act) {
 /** @param {string} brain @param {string} marker */
 const viewAddress = (brain, marker) => address(`v/${brain}`, { marker: marker === "signal" ? null : marker });
 
+/** @param {string} brain @param {string} marker */
+const reportAddress = (brain, marker) => address(`report/${brain}`, { marker });
+
 /** The command line's advice, put for someone who has the buttons before them. @param {any} brain @param {string} marker @param {any} project @param {Act} act */
 function nextStep(brain, marker, project, act) {
   /** @type {string} */
@@ -88,7 +93,13 @@ function markerRows(brain, marker, named, act) {
   const keep = (/** @type {string} */ section) =>
     post(`api/brains/${brain.name}/keep?marker=${marker}`, { sections: [Number(section)] });
   return [
-    named && h("h3", {}, h("a", { href: viewAddress(brain.name, marker) }, marker)),
+    named &&
+      h(
+        "h3",
+        {},
+        h("a", { href: viewAddress(brain.name, marker) }, marker),
+        order.length > 0 && [" · ", h("a", { href: reportAddress(brain.name, marker) }, "report")],
+      ),
     h(
       "div",
       { className: "figures" },

@@ -6,8 +6,6 @@ import { fill, h } from "../dom.js";
 /** @type {Record<string, string>} */
 export const VERDICTS = { cell: "cell", "not-cell": "not a cell", "cant-tell": "can’t tell" };
 const VOTES = ["not a cell", "can’t tell", "cell"];
-/** Someone who answers faster than this does not read the panel, and need not load the server. */
-const LINGER_MS = 250;
 
 export class Details {
   #votes = h("div", { className: "stack" });
@@ -23,7 +21,9 @@ export class Details {
   #place;
   #timer = 0;
 
-  constructor() {
+  /** @param {number} lingerMs Someone who moves on sooner does not read the panel, and need not load the server. */
+  constructor(lingerMs = 200) {
+    this.lingerMs = lingerMs;
     addEventListener("labels-changed", () => this.#askSoon());
   }
 
@@ -40,7 +40,7 @@ export class Details {
 
   #askSoon() {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#ask(), LINGER_MS);
+    this.#timer = setTimeout(() => this.#ask(), this.lingerMs);
   }
 
   async #ask() {

@@ -8,11 +8,15 @@ import * as viewer from "./viewer.js";
 
 /** How many cell diameters fit across the view at first. After that the zoom is the annotator's. */
 const DIAMETERS_SHOWN = 11;
+/** The detector's opinion comes after the annotator's own first look. */
+const LINGER_MS = 1200;
 
 /** @param {import("./page.js").Page} page */
 export function judge(page) {
   const said = h("p", { id: "said", className: "quiet" });
-  const details = setup.task.blind ? undefined : new Details();
+  const details = setup.task.blind
+    ? undefined
+    : new Details(setup.task.kind === "disagreements" ? 0 : LINGER_MS);
   const run = new TaskRun(page, {
     ahead: 8,
     finishes: (kind) => kind in VERDICTS,

@@ -5,6 +5,7 @@ import { byId, fill, h } from "../dom.js";
 import { KINDS } from "../kinds.js";
 import { fromLink } from "./before.js";
 import { browse } from "./browsing.js";
+import { outlook } from "./clear.js";
 import { judge } from "./judging.js";
 import { bindKeys } from "./keys.js";
 import { Page } from "./page.js";
@@ -25,6 +26,7 @@ if (viewer.started) {
   else judge(page);
   if (setup.task?.kind === "teach")
     page.panel.extras.append(learningCurve(), retraining(page, "Train the detector"));
+  if (["quality", "unaided", "search"].includes(setup.task?.kind)) page.panel.extras.append(outlook(page));
   bindKeys(page.actions);
   keepCurrent(page);
 } else {

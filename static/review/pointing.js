@@ -92,7 +92,7 @@ export class Pointing {
     if (setup.cell_radius_px / viewer.zoom() < SMALLEST_RADIUS_PX)
       return page.tell("Zoom in first, with Ctrl and the wheel.");
     if (!page.isSeen()) return undefined;
-    if (!page.ledger.standing(place.section))
+    if (!("role" in place) && !page.ledger.standing(place.section))
       return page.tell("Your marks here have not loaded yet, so nothing was recorded.");
     return this.rules.allow(place);
   }

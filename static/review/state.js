@@ -3,7 +3,7 @@
 import { ROOT, setup } from "../api.js";
 
 const OUR_SOURCE = new RegExp(
-  `https?://[^"|]*?/data/${setup.brain.replaceAll(".", "\\.")}/(?=volumes/|markers/)`,
+  `https?://[^"|]*?/data/${setup.brain.replaceAll(".", "\\.")}/(?=volumes/|markers/|regions/)`,
   "g",
 );
 

@@ -56,7 +56,7 @@ def upgrade() -> None:
         sa.Column("deciding", sa.Boolean, nullable=False),
         sa.Column("task", sa.Text, sa.ForeignKey("tasks.uid")),
     )
-    op.create_index("entries_by_section", "entries", ["brain", "marker", "section"])
+    op.create_index("entries_by_section", "entries", ["brain", "marker", "section", "annotator"])
     op.create_index("entries_by_task", "entries", ["task", "item"])
     op.create_index("entries_by_target", "entries", ["target"])
     op.create_index("entries_by_batch", "entries", ["batch"])
