@@ -36,7 +36,7 @@ def terms(evidence: Evidence, regions: Numbers) -> dict[str, Estimates | None]:
         "known": Estimates(known, known, known),
         "positive": unjudged_cells(evidence.positive, regions) if evidence.positive.measured else None,
         "unsure": unjudged_cells(evidence.unsure, regions) if evidence.unsure.measured else None,
-        "missed": missed and unfound_by_region(missed, evidence.ground, regions),
+        "missed": unfound_by_region(missed, evidence.ground, regions) if missed else None,
     }
 
 

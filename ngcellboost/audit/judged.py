@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ngcellboost.audit.intervals import Estimates, Numbers, around, fewest_hits
 
-BORROWED = 25.0
+BORROWED = 15.0
 """The rest of the brain counts, in a region, for at most this many verdicts of the region's own."""
 LEAST_BORROWED = 2.0
 

@@ -10,7 +10,7 @@ from ngcellboost.audit.intervals import TAIL, Estimate, Estimates, Numbers, arou
 
 WATCHED_TAIL = 0.005
 """A search is looked at after every field, so each look must be stricter than a single one."""
-BORROWED = 2.0
+BORROWED = 1.5
 """The rest of the brain counts, in a region, for this many misses of the region's own."""
 BY_AREA = 0.15
 """The share of the misses that is expected to lie anywhere. The others lie where detections do."""

@@ -32,8 +32,10 @@ class Checked:
     """The candidates on which nobody could tell."""
 
     def grown(self, effort: float) -> "Checked":
+        """Foresee a larger sample. That no error has been seen yet does not promise that none will be."""
         effort = min(effort, self.population / self.judged)
-        return Checked(self.population, effort * self.judged, effort * self.wrong, effort * self.vague)
+        wrong = self.wrong + (effort - 1) * self.judged * (self.wrong + 0.5) / (self.judged + 1)
+        return Checked(self.population, effort * self.judged, wrong, effort * self.vague)
 
 
 def wrong_positives(checked: Checked) -> Estimate | None:

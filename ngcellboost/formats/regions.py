@@ -90,7 +90,7 @@ def reoriented(volume: Ids, orientation: str) -> Ids:
             f"{orientation!r} is no orientation: give one of a/p, s/i and l/r each, such as psl."
         )
     return np.flip(
-        volume.transpose(order), [axis for axis in range(3) if code[axis] not in ATLAS_ORIENTATION]
+        volume.transpose(order), tuple(axis for axis in range(3) if code[axis] not in ATLAS_ORIENTATION)
     )
 
 

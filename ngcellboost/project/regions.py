@@ -20,7 +20,6 @@ class AtlasRegion(Frozen):
     acronym: str
     name: str
     parent: int | None
-    colour: tuple[int, int, int] | None
 
 
 class RegionsRecord(Record):

@@ -110,7 +110,7 @@ def section_map(
         axes.imshow(picture, cmap="gray", vmin=0, vmax=255, extent=(0, width, height, 0))
         axes.set(xlim=(0, width), ylim=(height, 0))
         axes.set_axis_off()
-    dot = float(np.clip(2500 / max((sites["class"] != "negative").sum(), 1), 1.5, 16))
+    dot = float(np.clip(2500 / max(int((sites["class"] != "negative").sum()), 1), 1.5, 16))
     for name, colour in [*reversed(CLASS_COLOURS.items()), ("missed", RED)]:
         own = _some(sites.filter(pl.col("class") == name), 5 * MOST_DOTS)
         size = 1.2 if name == "negative" else dot
@@ -119,9 +119,10 @@ def section_map(
         if lines:
             path = np.vstack([np.vstack([line, [np.nan, np.nan]]) for line in lines])
             marked.plot(*path.T, color="white", linewidth=0.6 if name else 0.3, alpha=0.8, rasterized=True)
-            x, y = np.clip(max(lines, key=len).min(axis=0), 0, size_um)
+            longest = np.nan_to_num(max(lines, key=len))
+            x, y = np.clip([longest[:, 0].mean(), longest[:, 1].min()], [0, 0.05 * height], size_um)
             marked.annotate(
-                name[:24], (x, y), (3, -3), textcoords="offset points", color="white", va="top", size=8
+                name[:24], (x, y), (0, 2), textcoords="offset points", color="white", ha="center", size=8
             ).set_in_layout(False)
     bar = max(
         step * 10**power for power in range(6) for step in (1, 2, 5) if step * 10**power <= max(width / 5, 1)

@@ -17,7 +17,7 @@ def stretched(pixels: NDArray[Any], low: float, high: float) -> Bytes:
     return np.asarray(scaled.clip(0, 255), np.uint8)
 
 
-def green_on_grey(signal: Bytes, counterstain: Bytes | None) -> Bytes:
+def green_on_grey(signal: Bytes, counterstain: Bytes | None = None) -> Bytes:
     """Return the signal in green over a dim counterstain, as RGB; alone, it stays grey."""
     if counterstain is None:
         return signal

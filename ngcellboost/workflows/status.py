@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from ngcellboost.labels.log import stands, valid_pixels
-from ngcellboost.labels.schema import POINTS, Kind, annotators, entries
+from ngcellboost.labels.schema import POINTS, SWEEPS, Kind, TaskKind, annotators, entries
 from ngcellboost.labels.store import LabelStore
+from ngcellboost.labels.tasks import read_tasks
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.detectors import Detector, current_names
@@ -28,6 +29,8 @@ class MarkerStatus:
     """Those that the current detector has not learned from."""
     set_aside: int
     """Labels made on pixels that have since been replaced."""
+    audits: tuple[str, ...] = ()
+    """The kinds of random sample of this generation that people have begun to answer."""
 
 
 @dataclass(frozen=True)
@@ -125,8 +128,15 @@ def _marker_status(project: Project, brain: Brain, marker: str, connection: sa.C
         method.recipe,
         scorer and scorer.name,
     )
+    audits = tuple(
+        task.kind.value
+        for task in read_tasks(connection, brain=brain.name, marker=marker, generation=found.generation)
+        if task.kind in (TaskKind.QUALITY, *SWEEPS)
+        and task.seed is not None
+        and connection.scalar(sa.select(sa.exists().where(task.answers())))
+    )
     return MarkerStatus(
-        detections.counts, found.generation, up_to_date, found.skipped, labels, new_labels, set_aside
+        detections.counts, found.generation, up_to_date, found.skipped, labels, new_labels, set_aside, audits
     )
 
 
@@ -139,9 +149,18 @@ def _next_step(brain: str, marker: str, status: MarkerStatus) -> tuple[int, str]
         return 2, f"Train a detector: `ngcellboost train{option}`."
     if status.generation is None:
         return 3, "Teach a detector in `ngcellboost serve`, or bring labels with `ngcellboost labels import`."
-    if status.new_labels >= 50:
+    # Training would end an audit that is under way, so from then on its verdict decides.
+    if status.new_labels >= 50 and not status.audits:
         return 4, f"Learn from {status.new_labels:,} new labels: `ngcellboost train{option}`."
-    return (
-        5,
-        f"Review {brain} in `ngcellboost serve`, then write its cells: `ngcellboost export {brain} cells.csv{option}`.",
-    )
+    report = f"`ngcellboost report {brain}{option}`"
+    if TaskKind.QUALITY not in status.audits:
+        return (
+            5,
+            f"Audit {brain} with a quality control task in `ngcellboost serve`; {report} has the counts so far.",
+        )
+    if not SWEEPS.keys() & status.audits:
+        return (
+            6,
+            f"Search {brain} for misses in random fields in `ngcellboost serve`; {report} says how many.",
+        )
+    return 7, f"See whether {brain} is done with {report}, then write its cells with `ngcellboost export`."

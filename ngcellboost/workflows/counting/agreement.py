@@ -220,7 +220,8 @@ def _rejected_elsewhere(found: Survey, names: list[str], radius_px: float) -> Vo
 def _pair(names: tuple[str, str], first: Votes, second: Votes, marks_f1: Estimate | None) -> Pair:
     table = measures.table_of(first, second)
     kappa, p = measures.kappa(table), measures.strictness_p(table)
-    return Pair(names, *table, *(vars(kappa).values() if kappa else [None] * 3), p, p, None, marks_f1)
+    value, low, high = vars(kappa).values() if kappa else (None, None, None)
+    return Pair(names, *table, value, low, high, p, p, None, marks_f1)
 
 
 def _corrected(pairs: list[Pair]) -> list[Pair]:
@@ -247,7 +248,8 @@ def _standing(name: str, own: measures.Leniency, pairs: list[Pair]) -> str | Non
 
 
 def _by_class(sites: pl.DataFrame, votes: Votes) -> tuple[list[Disagreement], float | None]:
-    compared, disputed = (votes != 0).sum(axis=1) >= 2, (votes > 0).any(axis=1) & (votes < 0).any(axis=1)
+    yes, no = (votes > 0).sum(axis=1), (votes < 0).sum(axis=1)
+    compared, disputed = yes + no >= 2, yes * no > 0
     found = {}
     for name in CLASSES:
         rows = compared & (sites["fair_class"] == name).fill_null(False).to_numpy()

@@ -1,14 +1,15 @@
 """Audit a brain: how wrong is the detector, is the brain done, and how many cells does each region have?"""
 
 import logging
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from ngcellboost.audit import rates
-from ngcellboost.audit.counts import corrected_counts, terms
-from ngcellboost.audit.decision import Decision, Limits, decide
+from ngcellboost.audit.counts import Evidence, corrected_counts, terms
+from ngcellboost.audit.decision import MOST_FIELDS, Decision, Limits, decide
 from ngcellboost.audit.intervals import Estimate
 from ngcellboost.errors import InputError
 from ngcellboost.formats.tables import write_csv
@@ -28,7 +29,6 @@ from ngcellboost.workflows.workbench import Subject, Workbench
 log = logging.getLogger(__name__)
 
 SECTIONS_TO_SEARCH = 5
-MOST_FIELDS = 10_000
 
 
 @dataclass(frozen=True)
@@ -98,20 +98,20 @@ def audit_brain(bench: Workbench, name: str, marker: str = SIGNAL) -> Audit:
         round(fields * min(SECTIONS_TO_SEARCH / len(detections.record.sections), 0.5)), MOST_FIELDS
     )
     limits = Limits(**project.settings.tolerances.model_dump())
+    decision = decide(evidence, holds[0], count, found.checked, found.missed, limits, first_fields)
     return Audit(
         subject,
         detector,
         read,
         regions,
-        decide(evidence, holds[0], count, found.checked, found.missed, limits, first_fields),
+        _to_draw(decision, evidence, detections),
         _rates(found, read, detections) if detector else ErrorRates(None, None, None, None, None),
         Basis(
             int(found.checked.judged),
             found.checked.wrong,
-            *(
-                int(n.sum())
-                for n in (evidence.unsure.sampled, evidence.positive.unjudged, evidence.unsure.unjudged)
-            ),
+            int(evidence.unsure.sampled.sum()),
+            int(evidence.positive.unjudged.sum()),
+            int(evidence.unsure.unjudged.sum()),
             len(evidence.search.stratum),
             fields,
             found.missed.known if evidence.swept else float(evidence.search.misses.sum()),
@@ -124,6 +124,25 @@ def audit_brain(bench: Workbench, name: str, marker: str = SIGNAL) -> Audit:
         | dict(found.cells.table["section"].value_counts().rows()),
         series_of(project, subject),
         found.cells.merging,
+    )
+
+
+def _to_draw(decision: Decision, evidence: Evidence, detections: Detections) -> Decision:
+    """A new task draws from everything, the judged too, so it must be larger than the answers that are lacking."""
+
+    def drawn(needed: int, size: float, left: float) -> int:
+        return (
+            int(min(math.ceil(needed * size / max(left, 1) / 10 - 0.5) * 10 or needed, size)) if needed else 0
+        )
+
+    search = evidence.search
+    return replace(
+        decision,
+        positives=drawn(
+            decision.positives, detections.counts.get("positive", 0), evidence.positive.unjudged.sum()
+        ),
+        unsure=drawn(decision.unsure, detections.counts.get("unsure", 0), evidence.unsure.unjudged.sum()),
+        fields=drawn(decision.fields, search.strata.sum(), search.strata.sum() - len(search.stratum)),
     )
 
 
@@ -161,7 +180,6 @@ def project_counts(project: Project) -> pl.DataFrame:
                     found.counts.select(
                         *(pl.lit(value, pl.String).alias(key) for key, value in about.items()),
                         pl.exclude("depth"),
-                        sections=found.series.sections,
                         section_scale=pl.lit(found.series.scale, pl.Float64),
                         **{key: pl.lit(value, pl.String) for key, value in state.items()},
                     )

@@ -68,7 +68,7 @@ def findings(
     detected, misses = units.filter(DETECTED), units.filter(~DETECTED, ~pl.col("vague"))
     distinct = len(cells.table) / cells.detections if cells.detections else 1
     search, new = _search(fields, misses, distinct)
-    places = (Places(*(table[name].to_numpy() for name in Places._fields)) for table in (detected, new))
+    shown, finds = (Places(*(table[name].to_numpy() for name in Places._fields)) for table in (detected, new))
     positive, unsure = (
         _tally(detected.filter(name == CLASS), samples.candidate_sample(connection, subject, name), parts)
         for name in ("positive", "unsure")
@@ -76,7 +76,7 @@ def findings(
     halves = pl.concat([detected, misses]).filter(VERDICT == 0.5)
     confirmed = cells.table.filter(pl.col("status") == "confirmed")
     known = np.bincount(confirmed["part"], minlength=parts) + np.bincount(halves["part"], minlength=parts) / 2
-    evidence = Evidence(known, positive, unsure, search, Ground.of(parts, search, *places, unswept_area))
+    evidence = Evidence(known, positive, unsure, search, Ground.of(parts, search, shown, finds, unswept_area))
 
     # Labels that the detector was trained on never vouch for it.
     fair, fair_misses = (table.filter(~pl.col("trained")) for table in (detected, misses))
@@ -95,7 +95,7 @@ def findings(
     checked = replace(checked, vague=float(positives["vague"].sum()))
     if detector and positives["verdict"].has_nulls():
         checked = samples.checked_positives(connection, subject, detector)
-        checked = checked if checked.judged else Checked(len(positives), 0, 0)
+        checked = replace(checked, population=max(len(positives), checked.judged))
     return Findings(cells, evidence, area, checked, missed, ways)
 
 
@@ -153,5 +153,6 @@ def _areas(subject: Subject, regions: RegionMap, swept: pl.DataFrame) -> tuple[N
         part = regions.locate(section, x, y)
         rest = part[box_at(boxes[section,].select(BOX).rows(), x, y) < 0] if (section,) in boxes else part
         totals.append([each * np.bincount(points, minlength=len(regions.parts)) for points in (part, rest)])
-    whole, unswept = sum(np.pad(pair, ((0, 0), (0, len(regions.parts) - len(pair[0])))) for pair in totals)
+    padded = [np.pad(pair, ((0, 0), (0, len(regions.parts) - len(pair[0])))) for pair in totals]
+    whole, unswept = np.sum(padded, axis=0)
     return whole, unswept

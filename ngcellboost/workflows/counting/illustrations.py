@@ -21,7 +21,7 @@ from ngcellboost.reports import brain_plots
 from ngcellboost.reports.pictures import Bytes, green_on_grey, picture, stretched
 from ngcellboost.workflows.counting.agreement import vote_matrix
 from ngcellboost.workflows.counting.audit import Audit
-from ngcellboost.workflows.counting.survey import SCORE_EDGES
+from ngcellboost.workflows.counting.survey import DETECTED, SCORE_EDGES
 from ngcellboost.workflows.workbench import Subject
 
 PICTURE_RADII = 4
@@ -61,6 +61,11 @@ class Illustrator:
     @property
     def subject(self) -> Subject:
         return self.audit.subject
+
+    @property
+    def channels(self) -> list[str]:
+        wanted = dict.fromkeys([self.subject.marker, COUNTERSTAIN])
+        return [name for name in wanted if name in self.subject.brain.record.channels]
 
     def link(self, section: int, **place: float) -> str:
         query = {"marker": self.subject.marker, "section": section} | {
@@ -122,12 +127,11 @@ class Illustrator:
         placed = placed.with_columns(column=bin_of(across, LAYOUT_COLUMNS), row=bin_of(up, LAYOUT_ROWS))
         chosen = placed.unique(["column", "row"], keep="first", maintain_order=True)
         rows: list[list[Picture | None]] = [[None] * LAYOUT_COLUMNS for _ in range(LAYOUT_ROWS)]
-        for one, (signal, *_) in zip(
-            chosen.to_dicts(), self._crops(chosen, [self.subject.marker]), strict=True
-        ):
-            caption = f"{one['class']}, score {one['score']:.1f}: {across} {one[f'by_{across}']:.3g}, {up} {one[f'by_{up}']:.3g}"
+        for one, crops in zip(chosen.to_dicts(), self._crops(chosen), strict=True):
+            values = ", ".join(f"{name} {one[f'by_{name}']:.3g}" for name in (across, up))
+            caption = f"{one['class']}, score {one['score']:.1f}: {values}"
             rows[-1 - one["row"]][one["column"]] = Picture(
-                picture(signal), caption, self._link_to(one), one["class"]
+                picture(green_on_grey(*crops)), caption, self._link_to(one), one["class"]
             )
         return Layout(feature_words(across), feature_words(up), rows)
 
@@ -147,11 +151,6 @@ class Illustrator:
             .sort("fair_score", descending=True)
             .head(GALLERY // 2),
         }
-        channels = [
-            name
-            for name in dict.fromkeys([self.subject.marker, COUNTERSTAIN])
-            if name in self.subject.brain.record.channels
-        ]
 
         def shown(one: dict[str, Any], crops: list[Bytes]) -> Picture:
             call = f"{one['fair_class']}, {one['fair_score']:.1f}" if one["fair_class"] else "unscored"
@@ -164,7 +163,7 @@ class Illustrator:
             )
 
         return {
-            title: list(map(shown, some.to_dicts(), self._crops(some, channels)))
+            title: list(map(shown, some.to_dicts(), self._crops(some)))
             for title, some in kinds.items()
             if len(some)
         }
@@ -181,10 +180,9 @@ class Illustrator:
         image, um = brain.channel(marker).sections[section], brain.pixel_size_um
         level = max(math.floor(math.log2(max(image.width, image.height) / MAP_PX)), 0)
         whole = Box(0, 0, -(-image.height >> level), -(-image.width >> level))
-        signal = self._read(marker, section, level, [whole], own_range=True)[0]
-        stain = None
-        if marker != COUNTERSTAIN and COUNTERSTAIN in brain.record.channels:
-            stain = self._read(COUNTERSTAIN, section, level, [whole], own_range=True)[0]
+        tissue = green_on_grey(
+            *(self._read(name, section, level, [whole], own_range=True)[0] for name in self.channels)
+        )
         found = (
             self.subject.require_detections()
             .scores(section)
@@ -194,16 +192,16 @@ class Illustrator:
         missed = self.audit.survey.sites.filter(
             pl.col("section") == section,
             pl.col("settled") > 0,
-            ~pl.col("class").is_in(["positive", "unsure"]).fill_null(False),
+            ~DETECTED,
         )
         missed = missed.select("x", "y", pl.lit("missed").alias("class"))
         sites = pl.concat([found, missed], how="vertical_relaxed").with_columns(pl.col("x", "y") * um)
         borders = {name: [um * line for line in lines] for name, lines in self._borders(section).items()}
-        drawn = brain_plots.section_map(
-            green_on_grey(signal, stain), (image.width * um, image.height * um), sites, borders
-        )
+        drawn = brain_plots.section_map(tissue, (image.width * um, image.height * um), sites, borders)
         counts = self.subject.require_detections().record.sections[section].counts
-        caption = f"Section {section}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        caption = f"Section {section}: " + ", ".join(
+            f"{counts.get(name, 0):,} {name}" for name in self.subject.require_detections().classes
+        )
         return Picture(drawn, caption, self.link(section))
 
     def _borders(self, section: int) -> dict[str, list[Numbers]]:
@@ -239,7 +237,7 @@ class Illustrator:
     def _link_to(self, place: dict[str, Any]) -> str:
         return self.link(place["section"], x=place["x"], y=place["y"])
 
-    def _crops(self, places: pl.DataFrame, channels: Sequence[str]) -> list[list[Bytes]]:
+    def _crops(self, places: pl.DataFrame) -> list[list[Bytes]]:
         """Return a square picture of each place in each channel."""
         reach = PICTURE_RADII * self.subject.cell_radius_px
         level = max(math.floor(math.log2(2 * reach / 64)), 0)
@@ -247,7 +245,7 @@ class Illustrator:
         for (section,), own in places.with_row_index("order").partition_by("section", as_dict=True).items():
             centres = ((own.select("y", "x").to_numpy() + 0.5) // 2**level).astype(int).tolist()
             boxes = [Box(y, x, y + 1, x + 1).grown(half) for y, x in centres]
-            read = [self._read(name, int(section), level, boxes) for name in channels]
+            read = [self._read(name, int(section), level, boxes) for name in self.channels]
             for order, *own_crops in zip(own["order"], *read, strict=True):
                 crops[order] = [
                     cv2.resize(crop, (PICTURE_PX,) * 2, interpolation=cv2.INTER_CUBIC) for crop in own_crops

@@ -111,12 +111,12 @@ class RegionMap:
             code += midline.sides(x, y)
         code *= 2
         if section in self.excluded:
-            code[_inside(self.excluded[section], x, y)] += 1
+            code[inside(self.excluded[section], x, y)] += 1
         groups: list[tuple[str, ...]] = [()]
         group = np.zeros(len(x), np.int64)
         for name, shapes in self.outlines.items():
             if section in shapes:
-                rows = _inside(shapes[section], x, y)
+                rows = inside(shapes[section], x, y)
                 before, which = np.unique(group[rows], return_inverse=True)
                 group[rows] = len(groups) + which
                 groups += [(*groups[index], name) for index in before]
@@ -152,9 +152,10 @@ class RegionMap:
         return {name: sum(shape.area for shape in shapes.values()) for name, shapes in self.outlines.items()}
 
 
-def _inside(shape: BaseGeometry, x: Coordinates, y: Coordinates) -> NDArray[np.intp]:
+def inside(shape: BaseGeometry, x: Coordinates, y: Coordinates) -> NDArray[np.intp]:
     left, top, right, bottom = shape.bounds
     near = np.flatnonzero((x >= left) & (x <= right) & (y >= top) & (y <= bottom))
     shapely.prepare(shape)
     # The nudge gives a point on a border to exactly one of the two outlines that share it.
-    return near[shapely.contains_xy(shape, x[near].astype(float) + 1e-6, y[near].astype(float) + 1.7e-6)]
+    held = shapely.contains_xy(shape, x[near].astype(float) + 1e-6, y[near].astype(float) + 1.7e-6)
+    return near[np.flatnonzero(held)]

@@ -148,7 +148,7 @@ def _record(connection: sa.Connection, audit: Audit) -> dict[str, Any]:
     """Return what is needed to repeat the analysis. The store's address may hold a password, and stays out."""
     brain, marker, regions = audit.subject.brain, audit.subject.marker, audit.regions
     tasks = read_tasks(connection, brain=brain.name, marker=marker)
-    members = audit.detector.members()[:1] if audit.detector else []
+    members = audit.detector.members() if audit.detector else []
     return {
         "pixel_size_um": brain.pixel_size_um,
         "section_spacing_um": brain.record.section_spacing_um,
@@ -164,5 +164,5 @@ def _record(connection: sa.Connection, audit: Audit) -> dict[str, Any]:
         ],
         "versions": {"python": platform.python_version()}
         | {library: version(library) for library in LIBRARIES}
-        | {"xgboost": ".".join(map(str, json.loads(member)["version"])) for member in members},
+        | {"xgboost": ".".join(map(str, json.loads(members[0])["version"])) if members else None},
     }

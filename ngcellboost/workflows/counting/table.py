@@ -77,6 +77,7 @@ def count_table(
     table = (
         pl.DataFrame([vars(row) for row in rows], schema)
         .with_columns(
+            sections=pl.Series([_sections_of(row, regions, sections) for row in rows]),
             raw=total(cells.raw).astype(np.int64),
             merged=merged.astype(np.int64),
             **_columns("corrected", corrected),
@@ -94,6 +95,11 @@ def count_table(
             pl.Series(f"with_{marker}", both), pl.Series(f"by_chance_with_{marker}", by_chance)
         )
     return table
+
+
+def _sections_of(row: Row, regions: RegionMap, sections: list[int]) -> int:
+    """An outlined region is counted only in the sections where it was outlined."""
+    return len(regions.outlines[row.region].keys() & sections) if row.source == "outline" else len(sections)
 
 
 def _columns(name: str, found: Estimates | None) -> dict[str, pl.Expr]:
@@ -117,7 +123,7 @@ def _other_markers(project: Project, subject: Subject) -> dict[str, Cells]:
 def _shared(cells: Cells, other: Cells, radius_px: float, shift_in_radii: float) -> pl.DataFrame:
     """Return the cells that coincide, one to one, with a cell of another marker in some section."""
     partner = match_points(
-        laid_out(cells.raw), laid_out(other.raw) + (shift_in_radii * radius_px, 0), radius_px
+        laid_out(cells.raw), laid_out(other.raw) + np.array([shift_in_radii * radius_px, 0]), radius_px
     )
     pairs = cells.raw.filter(partner >= 0).select(
         "cell", other=other.raw["cell"].gather(partner[partner >= 0])

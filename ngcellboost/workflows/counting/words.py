@@ -9,13 +9,15 @@ from ngcellboost.reports.page import p_value, percent
 from ngcellboost.workflows.counting.agreement import Agreement
 from ngcellboost.workflows.counting.audit import Audit
 
+RATES = {"wrong_positives": "sure positives are wrong", "missed_cells": "cells were missed"}
+
 
 def counted(number: float, unit: str, units: str = "") -> str:
     return f"{number:,.0f} {unit if number == 1 else units or unit + 's'}"
 
 
-def _rate(rate: Estimate | None) -> str:
-    return f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})" if rate else ""
+def _rate(rate: Estimate) -> str:
+    return f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"
 
 
 def headline(audit: Audit) -> str:
@@ -33,37 +35,39 @@ def headline(audit: Audit) -> str:
 
 def reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
     """Say why the verdict is what it is, and what to do."""
-    decision, rates, basis = audit.decision, audit.rates, audit.basis
-    if (
-        decision.answer is Answer.ACCEPT
-        and basis.swept
-        and not basis.positives_unjudged + basis.unsure_unjudged
-    ):
-        yield "People have searched every section and judged every detection, so nothing is left to estimate."
-    elif decision.answer is Answer.ACCEPT:
-        yield "The errors that remain, and the count's interval, are within the tolerances."
-    elif audit.detector is None:
+    decision, basis = audit.decision, audit.basis
+    if decision.answer is Answer.ACCEPT:
+        unjudged = basis.positives_unjudged + basis.unsure_unjudged
+        yield (
+            "People have searched every section and judged every detection, so nothing is left to estimate."
+            if basis.swept and not unjudged
+            else "The errors that remain, and the count's interval, are within the tolerances."
+        )
+        return
+    if audit.detector is None:
         yield "No detector has scored this brain, so only the cells that people confirmed are counted."
-    elif decision.answer is Answer.RETRAIN:
-        if decision.checks["wrong_positives"] is Answer.RETRAIN:
-            yield f"{_rate(rates.wrong_positives)} of the sure positives are wrong, and {limits.wrong_positives:.0%} are tolerated."
-        if decision.checks["missed_cells"] is Answer.RETRAIN:
-            yield f"{_rate(rates.missed_cells)} of the cells were missed, and {limits.missed_cells:.0%} are tolerated."
+        return
+    for check, what in RATES.items():
+        rate, limit = getattr(audit.rates, check), getattr(limits, check)
+        if rate and decision.checks[check] is decision.answer:
+            than = "more than" if decision.answer is Answer.RETRAIN else "which may be more or less than"
+            yield f"{_rate(rate)} of the {what}, {than} the {100 * limit:g}% tolerated."
+            if decision.answer is Answer.REVIEW and rate.value > limit:
+                yield "Retraining now may be less work than making sure."
+    if decision.answer is Answer.RETRAIN:
         yield "Train on what this audit found, and then audit the new detector with a new sample."
-    else:
-        wanted = ((decision.positives, "positive"), (decision.unsure, "unsure"))
-        if classes := " and ".join(f"{number:,} {name}" for number, name in wanted if number):
-            yield f"Judge {classes} candidates in a quality control task."
-        if decision.fields:
-            yield f"Sweep {counted(decision.fields, 'random field')} in a search for misses, or unaided."
-        if not (classes or decision.fields):
-            yield "Too many candidates stand at \N{LEFT DOUBLE QUOTATION MARK}can't tell\N{RIGHT DOUBLE QUOTATION MARK}: have a colleague judge them."
-        for rate, check, what in (
-            (rates.wrong_positives, "wrong_positives", "wrong positives"),
-            (rates.missed_cells, "missed_cells", "misses"),
-        ):
-            if rate and decision.checks[check] is Answer.REVIEW and rate.value > getattr(limits, check):
-                yield f"The {what} look too many so far, at {percent(rate.value)}: retraining now may be less work."
+        return
+    if None in audit.terms.values():
+        yield f"{audit.detector.name} has not been fully audited on this brain."
+    elif decision.checks["count_margin"] is Answer.REVIEW:
+        yield f"The count's interval reaches further than the {100 * limits.count_margin:g}% tolerated."
+    wanted = ((decision.positives, "positive"), (decision.unsure, "unsure"))
+    if classes := " and ".join(f"{number:,} {name}" for number, name in wanted if number):
+        yield f"Judge {classes} candidates in a quality control task."
+    if decision.fields:
+        yield f"Sweep {counted(decision.fields, 'random field')} in a search for misses, or unaided."
+    if not (classes or decision.fields):
+        yield "On too many candidates nobody could tell: have a colleague judge them."
 
 
 def notes(audit: Audit) -> Iterator[str]:
@@ -88,6 +92,8 @@ def notes(audit: Audit) -> Iterator[str]:
         yield "Left is the image's left of the midline, or above one that lies flat."
         if spacing_um and (without := len(set(regions.brain.sections) - regions.midlines.keys())):
             yield f"The nearest section's midline serves for the {counted(without, 'section')} without one."
+    if regions.outlines:
+        yield "An outlined region is counted only in the sections where it is outlined."
     if regions.excluded:
         yield "Cells in excluded tissue have a row of their own, and are in no other."
 

@@ -1,0 +1,31 @@
+"""The view that a picture of the report links to."""
+
+from pydantic import Field
+
+from ngcellboost.project.names import SIGNAL
+from ngcellboost.project.settings import Table
+from ngcellboost.workflows.view import page_setup
+from ngcellboost.workflows.workbench import Workbench
+from precomputed.states import State
+
+SCREEN_PX_PER_RADIUS = 25
+
+
+class Place(Table):
+    marker: str = SIGNAL
+    section: int = Field(ge=0, lt=2**31)
+    x: float | None = None
+    y: float | None = None
+    """Without x and y, the whole section."""
+
+
+def view_at(bench: Workbench, brain: str, place: Place) -> State:
+    subject = bench.subject(brain, place.marker)
+    state: State = page_setup(bench, subject, None)["state"]
+    state["position"][2] = place.section + 0.5
+    if place.x is not None and place.y is not None:
+        state["position"][:2] = place.x + 0.5, place.y + 0.5
+        # The scale counts in the finest of the voxel's edges.
+        radius = subject.cell_radius_px * subject.brain.pixel_size_um / min(subject.brain.voxel_size_um)
+        state["crossSectionScale"] = radius / SCREEN_PX_PER_RADIUS
+    return state
