@@ -76,3 +76,25 @@ def say():
         return entry
 
     return say
+
+
+def pytest_addoption(parser):
+    parser.addoption("--forbid-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption(
+        "--installed", action="store_true", help="also install the package afresh, which takes minutes"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--installed"):
+        slow = [item for item in items if item.get_closest_marker("installed")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if item not in slow]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--forbid-skips"):
+        report.outcome, report.longrepr = "failed", f"This test may not be skipped: {report.longrepr[-1]}"
+    return report

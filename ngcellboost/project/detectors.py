@@ -79,6 +79,8 @@ class Current(Record):
 
 @dataclass(frozen=True)
 class Detector:
+    """One generation. Its `record` has the recipe, the thresholds and the held-out figures."""
+
     folder: Path
     record: DetectorRecord
 

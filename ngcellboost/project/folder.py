@@ -15,11 +15,14 @@ SETTINGS_FILE = "ngcellboost.toml"
 
 @dataclass(frozen=True)
 class Project:
+    """A project's folder, and its settings as they were when it was opened."""
+
     root: Path
     settings: Settings
 
     @classmethod
     def open(cls, root: Path | str = ".") -> Self:
+        """Open the project in a folder."""
         root = Path(root).resolve()
         if not (root / SETTINGS_FILE).is_file():
             raise InputError(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, TypedDict, Unpack
 
 import numpy as np
 import xxhash
@@ -19,7 +19,7 @@ from ngcellboost.project.files import locked
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import checked_name
 from ngcellboost.project.pixels import save_summary
-from ngcellboost.workflows.add_plan import INVERTED, Images, Source, find_images, planned
+from ngcellboost.workflows.add_plan import INVERTED, Images, Source, Sources, find_images, planned
 from ngcellboost.workflows.add_summary import summary_lines
 from ngcellboost.workflows.jobs import LOCAL, Runner
 from precomputed import pyramid
@@ -38,10 +38,18 @@ class Plan:
     """What was understood, in words."""
 
 
+class Options(TypedDict, total=False):
+    pixel_size_um: float | None
+    section_spacing_um: float | Literal["none"] | None
+    dark_cells: Mapping[str, bool] | None
+    in_order: bool
+    pair_in_order: bool
+
+
 def plan_brain(
     root: Path | str,
     name: str,
-    sources: Mapping[str, Path | str],
+    sources: Sources,
     *,
     pixel_size_um: float | None = None,
     section_spacing_um: float | Literal["none"] | None = None,
@@ -78,9 +86,14 @@ def store_brain(plan: Plan, runner: Runner = LOCAL) -> Project:
 
 
 def add_brain(
-    root: Path | str, name: str, sources: Mapping[str, Path | str], *, runner: Runner = LOCAL, **options: Any
+    root: Path | str, name: str, sources: Sources, *, runner: Runner = LOCAL, **options: Unpack[Options]
 ) -> Project:
-    """Check a brain's files and add it. `options` are those of `plan_brain`."""
+    """Add a brain to the project at `root`, which is made if need be, and return the project.
+
+    `sources` has each channel's folder, pattern, stack, volume, or array with the axes (section, y, x).
+    `pixel_size_um` and `section_spacing_um` ("none" for unrelated images) are needed unless the files state
+    them. The other options are those of `plan_brain`.
+    """
     return store_brain(plan_brain(root, name, sources, **options), runner)
 
 

@@ -6,8 +6,11 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from ngcellboost.cells.polarity import has_dark_cells, white_level
 from ngcellboost.errors import InputError
+from ngcellboost.formats.arrays import array_sections
 from ngcellboost.formats.images import ImageFile
 from ngcellboost.formats.numbering import paired
 from ngcellboost.formats.sections import find_sections
@@ -20,13 +23,14 @@ from precomputed.volumes import is_volume
 
 Source = ImageFile | VolumePlane
 Images = dict[str, Mapping[int, Source]]
+Sources = Mapping[str, Path | str | Pixels]
 SAMPLE_ROWS = 256
 INVERTED = " inverted"
 """Ends the stamp of a section that is stored inverted."""
 
 
 def find_images(
-    sources: Mapping[str, Path | str],
+    sources: Sources,
     before: BrainRecord | None,
     in_order: bool = False,
     pair_in_order: bool = False,
@@ -40,8 +44,11 @@ def find_images(
     numbered = True
     for name in sorted(sources, key=lambda name: name != SIGNAL):
         checked_name(name, "channel", [*stored, *sources])
-        address, pick = _without_channel(str(sources[name]))
-        if is_volume(address):
+        source = sources[name]
+        address, pick = _without_channel(str(source)) if isinstance(source, str | Path) else ("", None)
+        if not isinstance(source, str | Path):
+            images[name] = array_sections(np.asarray(source))
+        elif is_volume(address):
             if pick and not pick.isdecimal():
                 raise InputError(f"{shown(address)} is a volume: pick its channel by number, as in #1.")
             images[name] = find_planes(address, int(pick) - 1 if pick else None)

@@ -37,6 +37,8 @@ STATUS = (
 
 @dataclass(frozen=True)
 class Cells:
+    """A brain's cells, merged across sections and raw."""
+
     table: pl.DataFrame
     """One row per cell: x, y, section, status, settled_by, tie, score, spread, radius_px, sections."""
     raw: pl.DataFrame

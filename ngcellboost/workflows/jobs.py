@@ -22,6 +22,8 @@ def core_count() -> int:
 
 @dataclass(frozen=True)
 class Runner:
+    """Where sections are worked on: on `workers` cores here, all by default, or through a Dask `scheduler`."""
+
     workers: int | None = None
     scheduler: str | None = None
 

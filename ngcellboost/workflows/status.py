@@ -56,6 +56,7 @@ class ProjectStatus:
 
 
 def project_status(project: Project) -> ProjectStatus:
+    """Return each brain's sections, candidates and labels, and what to do next."""
     with LabelStore(project.labels_url) as store, store.reading() as connection:
         steps_and_brains = [
             _brain_status(project, project.brain(name, unfinished=True), connection)

@@ -88,6 +88,7 @@ class _NoCandidates(Detections):
 
 
 def brain_agreement(project: Project, name: str, marker: str = SIGNAL) -> Agreement:
+    """Return how far the annotators agree with each other, and with the detector."""
     with Workbench(project) as bench, bench.store.reading() as connection:
         subject = bench.subject(name, marker)
         detections = subject.detections if subject.detections and subject.detections.record.sections else None

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlencode
 
 import cv2
 import numpy as np
@@ -21,6 +20,7 @@ from ngcellboost.reports import brain_plots
 from ngcellboost.reports.pictures import Bytes, green_on_grey, picture, stretched
 from ngcellboost.workflows.counting.agreement import vote_matrix
 from ngcellboost.workflows.counting.audit import Audit
+from ngcellboost.workflows.counting.places import Place, place_link
 from ngcellboost.workflows.counting.survey import DETECTED, SCORE_EDGES
 from ngcellboost.workflows.workbench import Subject
 
@@ -68,10 +68,9 @@ class Illustrator:
         return [name for name in wanted if name in self.subject.brain.record.channels]
 
     def link(self, section: int, **place: float) -> str:
-        query = {"marker": self.subject.marker, "section": section} | {
-            k: round(v, 1) for k, v in place.items()
-        }
-        return f"{self.server}at/{self.subject.brain.name}?{urlencode(query)}"
+        rounded = {axis: round(value, 1) for axis, value in place.items()}
+        where = Place(marker=self.subject.marker, section=section, **rounded)
+        return place_link(self.server, self.subject.brain.name, where)
 
     def scores(self, detector: Detector) -> str:
         survey, judged = (

@@ -1,9 +1,13 @@
 """The view that a picture of the report links to."""
 
+from urllib.parse import urlencode
+
 from pydantic import Field
 
+from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.project.settings import Table
+from ngcellboost.workflows.annotators import usual_address
 from ngcellboost.workflows.view import page_setup
 from ngcellboost.workflows.workbench import Workbench
 from precomputed.states import State
@@ -17,6 +21,20 @@ class Place(Table):
     x: float | None = None
     y: float | None = None
     """Without x and y, the whole section."""
+
+
+def place_link(server: str, brain: str, place: Place) -> str:
+    """`server` ends in a slash, and may be relative."""
+    return f"{server}at/{brain}?{urlencode(place.model_dump(exclude_none=True))}"
+
+
+def viewer_link(
+    project: Project, name: str, x: float, y: float, section: int, *, marker: str = SIGNAL
+) -> str:
+    """Return the address at which `serve` shows a cell. It holds no secret: whoever opens it signs in."""
+    project.brain(name).channel(marker)
+    place = Place(marker=marker, section=section, x=round(x, 1), y=round(y, 1))
+    return place_link(usual_address(project.settings.server).rstrip("/") + "/", name, place)
 
 
 def view_at(bench: Workbench, brain: str, place: Place) -> State:
