@@ -68,7 +68,7 @@ def add_and_detect(root, folder):
 
 def compare(what, small, large):
     for name, one in small.items():
-        note = f"{one.seconds:.1f} s to {large[name].seconds:.1f} s; {one.peak_mb:.0f} MB to {large[name].peak_mb:.0f} MB"
+        note = f"{one.seconds:.1f} to {large[name].seconds:.1f} s; {one.peak_mb:.0f} to {large[name].peak_mb:.0f} MB"
         report(f"{name}: time with {what}", large[name].seconds / one.seconds, at_most=10, note=note)
 
 

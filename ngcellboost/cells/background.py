@@ -42,7 +42,8 @@ def can_pass(tops: Floats, background: Floats, threshold: float) -> NDArray[np.b
     """Return the blocks in which a pixel might exceed the background by `threshold`."""
     lowest = cv2.erode(background, np.ones((3, 3), np.uint8))[1:-1, 1:-1]
     # The margin covers the rounding of the interpolation.
-    return np.greater(tops - lowest, threshold - 1e-5 * float(max(background.max(), -background.min())))
+    margin = 1e-5 * float(max(background.max(), -background.min()))
+    return np.asarray(tops - lowest > threshold - margin)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

@@ -14,7 +14,7 @@ LARGEST_BLOCK_UM = 8.2
 
 def block_size(pixel_size_um: float) -> int:
     """Return the edge of a block in pixels: a power of two."""
-    return 2 ** min(max(math.floor(math.log2(LARGEST_BLOCK_UM / pixel_size_um)), 1), 8)
+    return 1 << min(max(math.floor(math.log2(LARGEST_BLOCK_UM / pixel_size_um)), 1), 8)
 
 
 @numba.njit(cache=True, nogil=True)

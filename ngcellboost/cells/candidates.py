@@ -125,7 +125,7 @@ class _PeakFinder(_Finder):
         self.threshold = recipe.threshold_grey or recipe.threshold_noise * self.noise
         # Smoothing can carry a block's brightest pixel into the blocks around it.
         blur = np.ones((3 + 2 * int(4 * peaks.SMOOTHING * self.diameter / self.plane.block),) * 2, np.uint8)
-        tops = np.asarray(cv2.dilate(self.plane.tops, blur))
+        tops = np.asarray(cv2.dilate(self.plane.tops, blur), np.float32)
         self.active = can_pass(tops, self.plane.background, peaks.ABOVE_BACKGROUND * self.threshold)
 
     def nothing(self) -> Columns:

@@ -30,7 +30,8 @@ def find_components(
     if not active[tile.coarser(plane.block).slices()].any():
         return None
     reach = tile.grown(longest).within(plane.height, plane.width).coarser(plane.block)
-    count, groups = cv2.connectedComponents(active[reach.slices()].astype(np.uint8))
+    count, labelled = cv2.connectedComponents(active[reach.slices()].astype(np.uint8))
+    groups = np.asarray(labelled, np.int32)
     touching = np.zeros(count, bool)
     touching[groups[tile.coarser(plane.block).slices(reach.top, reach.left)]] = True
     touching[0] = False

@@ -25,7 +25,7 @@ def resized(patch: Floats, size: int) -> Floats:
 
 
 def standardised(values: NDArray[np.floating]) -> Floats:
-    return ((values - values.mean()) / (values.std() or 1)).astype(np.float32)
+    return np.asarray((values - values.mean()) / (values.std() or 1), np.float32)
 
 
 def soma_template(radius_um: float, patch_um: float) -> Floats:
@@ -141,9 +141,9 @@ def _compare(patch: Floats, template: Template) -> tuple[float, float, float]:
             run_pixels += c[i + RIM] * inside[i]
             run_squares += square * inside[i]
             run_energy += np.sqrt(square) * weight[i]
-        pixels += run_pixels
-        squares += run_squares
-        energy += run_energy
+        pixels += float(run_pixels)
+        squares += float(run_squares)
+        energy += float(run_energy)
     # The average cell's gradients sum to zero, so the patch's mean gradient drops out of xcorr.
     scale = count * np.sqrt(squares / (2 * count))
     return (pixels / count, products / scale, energy / scale) if scale > 0 else (pixels / count, 0.0, 0.0)

@@ -80,13 +80,13 @@ def find_peaks(
     np.subtract(smooth, crest, out=crest)
     sheets = [Sheet(values, box.top, box.left, plane.height, plane.width) for values in (smooth, crest)]
     background = Sheet(plane.background, 0, 0, *plane.background.shape)
-    found = _settled(*sheets, background, plane.block, rivals, diameter_px, threshold)
+    found = _settled(sheets[0], sheets[1], background, plane.block, rivals, diameter_px, threshold)
     peak_x, peak_y, x, y, strength, soma_radius = found[:, :6].T.copy()
     kept = _unbeaten(Neighbours.of(x, y, RIVAL_REACH * diameter_px), strength, soma_radius, diameter_px)
     kept &= (tile.left <= peak_x) & (peak_x < tile.right) & (tile.top <= peak_y) & (peak_y < tile.bottom)
     x, y, (base, prominence, lift) = x[kept], y[kept], found[kept, 6:].T.copy()
-    radii, *pixels = _outlined(sheets[0], x, y, base, diameter_px)
-    return Peaks(Outlines(x, y, *pixels), radii, base, prominence, lift, sheets[0])
+    radii, starts, columns, rows = _outlined(sheets[0], x, y, base, diameter_px)
+    return Peaks(Outlines(x, y, starts, columns, rows), radii, base, prominence, lift, sheets[0])
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -132,9 +132,9 @@ def _settled(
                     (float(x), float(y), centre_x, centre_y, strength, soma_radius, base, prominence, lift)
                 )
     table = np.empty((len(rows), 9))
-    for index, row in enumerate(rows):
+    for place, row in enumerate(rows):
         for column in range(9):
-            table[index, column] = row[column]
+            table[place, column] = row[column]
     return table
 
 

@@ -17,7 +17,7 @@ def varied(strength: Values, count: int) -> NDArray[np.intp]:
     first = min(max(len(order) / 1000, 1), 10)
     ranks = np.unique(np.geomspace(first, max(len(order), 1), 2 * count).astype(int) - 1)[: len(order)]
     # Shuffled, so that any part of the batch is varied too.
-    return order[np.random.default_rng(0).permutation(ranks)[:count]]
+    return order.take(np.random.default_rng(0).permutation(ranks)[:count])
 
 
 def most_doubtful(scores: Values, count: int) -> NDArray[np.intp]:

@@ -68,7 +68,7 @@ def detect(
         ) from None
     if cell_diameter is not None:
         save_marker_settings(open_project(context).settings_file, marker, cell_diameter_um=cell_diameter)
-    name = preset.value if preset else None
+    name = None if preset is None else preset.value
     detect(
         open_project(context),
         brain,

@@ -65,7 +65,7 @@ def write_table(path: Path, table: "pl.DataFrame") -> None:
 def read_table(path: Path, columns: Sequence[str] | None = None) -> "pl.DataFrame":
     import polars as pl
 
-    return pl.read_parquet(path, columns=columns and list(columns), glob=False)
+    return pl.read_parquet(path, columns=None if columns is None else list(columns), glob=False)
 
 
 @dataclass(frozen=True)

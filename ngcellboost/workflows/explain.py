@@ -15,6 +15,13 @@ from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 
 REASONS = 4
+LEVELS = (
+    "lower than nearly all cells",
+    "lower than most cells",
+    "typical of a cell",
+    "higher than most cells",
+    "higher than nearly all cells",
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ def explain(
     if detections.record.generation is None or section not in detections.record.sections:
         return []
     table = detections.candidates(section)
-    distances = np.hypot(table["x"] - x, table["y"] - y).to_numpy() * brain.pixel_size_um
+    distances = np.hypot(*(table.select("x", "y").to_numpy() - (x, y)).T) * brain.pixel_size_um
     if not (distances <= detections.record.recipe.cell_radius_um).any():
         return []
     detector = Detector.open(project, detections.record.generation)
@@ -61,12 +68,10 @@ def _members(folder: Path, _uid: str) -> list[xgboost.Booster]:
 
 
 def _text(feature: str, value: float, typical: tuple[float, ...]) -> str:
-    levels = ("lower than nearly all cells", "lower than most cells", "typical of a cell")
-    levels += ("higher than most cells", "higher than nearly all cells")
     place = (
         int(value >= typical[0])
         + int(value >= typical[1])
         + int(value > typical[2])
         + int(value > typical[3])
     )
-    return f"{FEATURE_WORDS[feature].capitalize()}: {'not measured' if np.isnan(value) else levels[place]}"
+    return f"{FEATURE_WORDS[feature].capitalize()}: {'not measured' if np.isnan(value) else LEVELS[place]}"

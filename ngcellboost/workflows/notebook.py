@@ -3,10 +3,10 @@
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from ngcellboost.cells.candidates import POSITION
 from ngcellboost.errors import InputError
@@ -19,7 +19,7 @@ from ngcellboost.workflows.import_labels import import_labels
 def add_labels(
     project: Project,
     name: str,
-    points: ArrayLike | pl.DataFrame,
+    points: Any,
     annotator: str,
     *,
     is_cell: bool | None = None,
@@ -27,14 +27,14 @@ def add_labels(
     machine: bool = False,
     marker: str = SIGNAL,
 ) -> int:
-    """Store rows of x, y and section, or a table with such columns, as `import_labels` stores a file's."""
+    """Store an array with rows of x, y and section, or a Polars or pandas table, as `import_labels` stores a file's."""
     if not hasattr(points, "columns"):
         rows = np.asarray(points, float)
         if rows.ndim != 2 or rows.shape[1] != 3:
             raise InputError(f"The points have the shape {rows.shape}: give rows of x, y and section.")
         table = pl.DataFrame(rows, ["x", "y", "section"], orient="row")
     else:
-        table = pl.DataFrame({str(column): list(points[column]) for column in points.columns})  # type: ignore[index]
+        table = pl.DataFrame({str(column): list(points[column]) for column in points.columns})
     with tempfile.TemporaryDirectory() as folder:
         table.write_parquet(path := Path(folder, "table"))
         return import_labels(

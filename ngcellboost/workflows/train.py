@@ -167,7 +167,7 @@ def _choices(rows: pl.DataFrame, scores: Floats, settings: MarkerSettings, *, pa
     )
     population = Population.of(scores[here], share[here], counts[here])
     wanted = [(settings.wrong_positives, settings.missed_cells), *((rate, rate) for rate in RATES_OFFERED)]
-    choices = []
+    choices: list[Choice] = []
     for wrong, missed in wanted:
         above, below = population.thresholds(wrong, missed, int((settled > 0).sum()))
         if paper and not choices:
