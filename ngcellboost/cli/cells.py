@@ -2,9 +2,8 @@
 
 import json
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,11 +11,6 @@ from ngcellboost.cli.app import AsJson, BrainName, Marker, Scheduler, Workers, a
 from ngcellboost.cli.labels import OutputCounting, OutputFormat
 from ngcellboost.errors import InputError
 from ngcellboost.project.names import SIGNAL
-
-
-class Preset(StrEnum):
-    default = "default"
-    paper = "paper"
 
 
 @app.command()
@@ -41,7 +35,8 @@ def detect(
     context: typer.Context,
     brain: Annotated[str | None, typer.Argument(metavar="[BRAIN]", help="Every brain by default.")] = None,
     preset: Annotated[
-        Preset | None, typer.Option(help="The recipe; the current detector's by default.")
+        Literal["default", "paper"] | None,
+        typer.Option(help="The recipe; the current detector's by default."),
     ] = None,
     cell_diameter: Annotated[
         float | None, typer.Option(metavar="UM", help="A rough cell diameter. It is saved in the settings.")
@@ -68,12 +63,11 @@ def detect(
         ) from None
     if cell_diameter is not None:
         save_marker_settings(open_project(context).settings_file, marker, cell_diameter_um=cell_diameter)
-    name = None if preset is None else preset.value
     detect(
         open_project(context),
         brain,
         marker=marker,
-        preset=name,
+        preset=preset,
         skip=skipped,
         runner=Runner(workers, scheduler),
     )
