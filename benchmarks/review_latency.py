@@ -22,10 +22,14 @@ addEventListener("keydown", (event) => {
     while (!done()) await new Promise((resolve) => setTimeout(resolve, 1));
     return performance.now() - event.timeStamp;
   };
-  window.timed = scheduler.postTask(async () => [
+  const moved = new Promise((resolve) => {
+    const observer = new MutationObserver(() => resolve(observer.disconnect()));
+    observer.observe(panel, { attributeFilter: ["data-item"] });
+  });
+  window.timed = moved.then(async () => [
     await until(() => panel.dataset.item && panel.dataset.item !== before && isLoaded()),
     await until(() => panel.dataset.loaded === "true"),
-  ], { priority: "user-blocking" });
+  ]);
 }, true);
 """
 
@@ -45,8 +49,8 @@ def delaying_proxy(port):
         await asyncio.gather(pipe(reader, far_writer, ADDED_SECONDS), pipe(far_reader, writer, 0))
 
     loop = asyncio.new_event_loop()
-    proxy = loop.run_until_complete(asyncio.start_server(connect, "127.0.0.1", 0))
     threading.Thread(target=loop.run_forever, daemon=True).start()
+    proxy = asyncio.run_coroutine_threadsafe(asyncio.start_server(connect, "127.0.0.1", 0), loop).result()
     return proxy.sockets[0].getsockname()[1]
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
+
 State = dict[str, Any]
 
 CACHE_BYTES = 400_000_000
@@ -40,13 +42,20 @@ def image_layer(
     colour: str,
     display_range: tuple[float, float],
     *,
+    dtype: str = "uint16",
     inverted: bool = False,
     grey: bool = False,
 ) -> State:
     """One channel, added to those below it. In grey, an `inverted` one is dark on white, as it was scanned."""
     low, high = display_range
     margin = abs(high - low) / 2
-    window = {"least": max(min(low, high) - margin, 0), "most": max(low, high) + margin}
+    least, most = min(low, high) - margin, max(low, high) + margin
+    if np.issubdtype(dtype, np.integer):
+        # The client drops a shader whose bounds are not values of the image's type.
+        limits = np.iinfo(dtype)
+        bounds = [least, np.floor(low), np.ceil(high), most]
+        least, low, high, most = np.round(bounds).clip(limits.min, limits.max).tolist()
+    window = {"least": least, "most": most}
     alone = "1.0 - brightness()" if inverted else "brightness()"
     shader = IMAGE_SHADER.format(
         low=low, high=high, colour=colour, alone=alone, grey=json.dumps(grey), **window

@@ -60,6 +60,11 @@ export class Outbox extends EventTarget {
     this.#read();
   }
 
+  retryRefused() {
+    for (const one of this.refused) this.#write({ ...one, refused: undefined });
+    this.#read();
+  }
+
   discardRefused() {
     for (const { entry } of this.refused) localStorage.removeItem(this.#prefix + entry.uid);
     this.#read();

@@ -31,6 +31,7 @@ export function savingStatus(outbox) {
       h(
         "div",
         { className: "row" },
+        button("Retry", () => outbox.retryRefused()),
         button("Download", download),
         button("Discard", () => outbox.discardRefused()),
       ),

@@ -13,10 +13,11 @@ from pydantic import Field, ValidationError
 from ngcellboost.errors import InputError
 from ngcellboost.labels import lookups
 from ngcellboost.labels.log import Entry, append
-from ngcellboost.labels.schema import AREAS, POINTS, SWEEPS, Kind, TaskKind, entries
+from ngcellboost.labels.schema import AREAS, OUTLINES, POINTS, SWEEPS, Kind, TaskKind, entries
 from ngcellboost.labels.tasks import read_items, read_task
 from ngcellboost.project.settings import Table
 from ngcellboost.workflows.review import ItemNumber
+from ngcellboost.workflows.structures.drawing import SaidOutline, said_outline
 from ngcellboost.workflows.view import versions
 from ngcellboost.workflows.votes import section_votes
 from ngcellboost.workflows.workbench import Subject, Workbench
@@ -57,7 +58,11 @@ def record(bench: Workbench, annotator: str, sent: Sequence[Any]) -> list[str | 
     with bench.store.writing() as connection:
         for fields in sent:
             try:
-                append(connection, [_entry(bench, connection, annotator, Said.model_validate(fields))])
+                if isinstance(fields, dict) and "rings" in fields:
+                    entry = said_outline(bench, annotator, SaidOutline.model_validate(fields))
+                else:
+                    entry = _entry(bench, connection, annotator, Said.model_validate(fields))
+                append(connection, [entry])
                 outcomes.append(None)
             except InputError as error:
                 outcomes.append(str(error))
@@ -80,10 +85,14 @@ def _entry(bench: Workbench, connection: sa.Connection, annotator: str, said: Sa
     fields = said.model_dump(exclude={"kind", "waited", "target"})
     entry = Entry(kind=Kind(said.kind), annotator=annotator, created_at=time.time() - said.waited, **fields)
     if entry.kind == Kind.UNDO:
-        own = sa.select(entries.c.section).filter_by(uid=said.target, annotator=annotator, brain=said.brain)
-        if not (target := connection.execute(own.where(entries.c.kind.in_(POINTS + AREAS))).first()):
+        own = sa.select(entries.c.section, entries.c.task, entries.c.item).filter_by(
+            uid=said.target, annotator=annotator, brain=said.brain
+        )
+        if not (
+            target := connection.execute(own.where(entries.c.kind.in_(POINTS + AREAS + OUTLINES))).first()
+        ):
             raise InputError("That is not one of your own labels, so you cannot undo it: dispute it instead.")
-        return replace(entry, target=said.target, section=target.section, x=None, y=None, radius_px=None)
+        return replace(entry, target=said.target, x=None, y=None, radius_px=None, **target._asdict())
     if said.task:
         entry = _in_task(connection, entry, said.task)
     elif entry.kind in AREAS:

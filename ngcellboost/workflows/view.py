@@ -30,7 +30,7 @@ CLASS_RINGS = {
     "positive": ("#56b4e9", 2.0),
     "unsure": ("#f0e442", 1.3),
     "negative": ("#8a8a8a", 0.8),
-    "unscored": ("#f0e442", 1.0),
+    "unscored": ("#a8a030", 0.5),
 }
 LABEL_COLOURS = {"cell": "#ffffff", "not_cell": "#d55e00", "cant_tell": "#cc79a7", "program": "#009e73"}
 LABEL_STYLE = """\
@@ -66,6 +66,7 @@ def viewer_state(
             f"zarr3://{address}/volumes/{name}/",
             colours.get(name) or next(others),
             brain.channel(name).display_range,
+            dtype=brain.channel(name).dtype,
             inverted=brain.channel(name).inverted,
             grey=alone and name == marker,
         )

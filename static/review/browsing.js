@@ -1,7 +1,7 @@
 // Go anywhere in the brain, judge what the pointer is on, and add missed cells.
 
 import { UNHURRIED, address, messageOf, post, setup } from "../api.js";
-import { button, fill, h } from "../dom.js";
+import { button, byId, fill, h } from "../dom.js";
 import { Pointing } from "./pointing.js";
 import * as viewer from "./viewer.js";
 
@@ -75,13 +75,14 @@ export function browse(page) {
       generation && button("Search this view", () => sweepView("search")),
     ),
   ];
+  byId("panel").classList.add("browsing");
   page.panel.show({
-    above: [where, h("p", { className: "quiet" }, "Zoom with Ctrl and the wheel, point, and press:")],
+    above: [where, h("p", { className: "quiet" }, "Ctrl + wheel zooms. Point, and press:")],
     hints: [
-      ["confirm", "confirm a candidate"],
-      ["dispute", "dispute it, or remove your mark"],
+      ["confirm", "cell"],
+      ["dispute", "not a cell"],
       ["cant_tell", "can’t tell"],
-      ["mark", "mark a missed cell"],
+      ["mark", "missed cell"],
     ],
     below: [pointing.details?.element, h("section", { className: "stack" }, tasks)],
   });

@@ -16,6 +16,7 @@ import { learningCurve } from "./teaching.js";
 import * as viewer from "./viewer.js";
 
 if (viewer.started) {
+  viewer.spareRedraws();
   const page = new Page();
   if (!setup.task) {
     if (!fromLink) viewer.setZoom(1.03 * viewer.zoomToFit(setup.size[0], setup.size[1]));

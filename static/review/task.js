@@ -40,6 +40,7 @@ export class TaskRun {
     page.actions.back = { press: () => this.queue.goTo(this.queue.index - 1), repeats: true };
     page.actions.forward = { press: () => this.queue.goTo(this.queue.index + 1) };
     page.actions.undo = { press: () => this.#undo() };
+    page.outbox.addEventListener("change", () => this.current || page.curtain(this.#ending()));
     this.queue.start(this.linked);
   }
 
@@ -139,6 +140,9 @@ export class TaskRun {
         `You answered ${counted(progress.own, unit)}. To look at them again, press ${keyOf("back")}.`,
       ],
     })[supply];
+    const { waiting, problem } = this.page.outbox;
+    if (texts[1] && waiting.length && problem)
+      texts[1] = "Some labels are not saved yet: keep this page open until they are.";
     const home = texts[1] && h("a", { className: "button primary", href: ROOT.href }, "Home");
     return h(
       "div",

@@ -134,6 +134,21 @@ export function prefetch(places) {
   }
 }
 
+/** The client redraws for every chunk that arrives. Once the picture is whole, those are prefetched ones. */
+export function spareRedraws() {
+  const { display, chunkQueueManager: queue } = viewer;
+  const apply = queue.applyChunkUpdate.bind(queue);
+  let whole = false;
+  display.updateStarted.add(() => (whole = false));
+  display.updateFinished.add(() => (whole = display.isReady()));
+  queue.applyChunkUpdate = (/** @type {any} */ update) => {
+    // The chunks of point layers are the immediate ones.
+    const prefetched =
+      whole && update.id !== undefined && !queue.rpc.get(update.source)?.immediateChunkUpdates;
+    return apply(update) && !prefetched;
+  };
+}
+
 /** @param {any} main @param {number} priority */
 function lookout(main, priority) {
   const { pose, zoomFactor, depthRange } = viewer.navigationState;
@@ -185,6 +200,14 @@ export function showMarkers(roles) {
 export function reloadLayer(name) {
   const source = annotations(pointLayers().find((layer) => role(layer) === name) ?? {});
   for (const level of source?.spatiallyIndexedSources ?? []) level.invalidateCache();
+}
+
+/** Show a layer from a source, or with none hide it. @param {string} name @param {string | false} [url] */
+export function showLayer(name, url) {
+  const layer = viewer.layerManager.getLayerByName(name);
+  const source = layer?.layer.dataSources[0];
+  if (url && source && source.spec.url !== url) source.spec = { ...source.spec, url };
+  layer?.setVisible(Boolean(url));
 }
 
 /** Point the layers of detections at another result. @param {string} before @param {string} now */

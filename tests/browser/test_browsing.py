@@ -11,7 +11,7 @@ ZOOM = 0.4
 
 
 def test_from_a_marker_on_its_cell_to_a_new_generation(browser, server, demo):
-    (x, y, radius), second, *_ = candidates(demo, 2, "positive")
+    (x, y, radius), second = candidates(demo, 2, "positive")[0], candidates(demo, 2, "unsure")[0]
     truth = pl.read_csv(demo.root / "demo-scans" / "truth.csv").filter(section=2)
     assert np.hypot(truth["x"] - x, truth["y"] - y).min() < radius / 2
     host = Seat(browser, f"{server.link}&brain=demo").loaded()
@@ -51,7 +51,7 @@ def test_from_a_marker_on_its_cell_to_a_new_generation(browser, server, demo):
     expect(page.locator("#panel header")).to_contain_text("G2")
     page.goto(host.root)
     page.goto(old_link)
-    assert len(rings(host.loaded().look_at(2, x, y, ZOOM), POSITIVE)) > 200
+    assert len(rings(host.loaded().look_at(4, *candidates(demo, 4, "positive")[0][:2], ZOOM), POSITIVE)) > 200
 
     page.goto(host.root)
     expect(page.locator("#G2")).to_contain_text("(G1: ")
@@ -74,7 +74,12 @@ def test_a_colleague_follows_a_link_and_sees_verdicts_as_they_come(seat, server,
     ben = seat()
     ben.page.goto(link.replace("127.0.0.1", "localhost"))
     ben.page.fill("[name=invitation]", server.invite("Ben"))
+    # On a slow machine the client, left to itself, loses a layer while it starts.
+    tools = ben.context.new_cdp_session(ben.page)
+    tools.send("Emulation.setCPUThrottlingRate", {"rate": 4})
     ben.press("Enter")
+    assert ben.loaded().page.evaluate("() => viewer.state.toJSON().layers.length") == 6
+    tools.send("Emulation.setCPUThrottlingRate", {"rate": 1})
     assert ben.loaded().drawn().place == pytest.approx((4, x, y), abs=0.01)
     assert "127.0.0.1" not in ben.page.url
     ben.page.mouse.move(*ben.centre())

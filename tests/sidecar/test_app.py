@@ -152,6 +152,9 @@ def test_a_bad_entry_is_refused_alone_and_nobody_undoes_anothers(visit, bench):
         in save(ben, "Ben", mark(bench, kind="undo", target=good["uid"])).json["refused"][0]
     )
     assert save(ben, "Ada", mark(bench)).status_code == 409
+    slip = mark(bench)
+    undo = mark(bench, kind="undo", target=slip["uid"], task="none")
+    assert save(ada, "Ada", slip, undo).json["refused"] == [None, None]
     assert [one["uid"] for one in ada.get("/api/brains/demo/sections/2/own").json["labels"]] == [good["uid"]]
 
 
