@@ -47,10 +47,12 @@ def plain_somata(pixels, um, levels, space=None):
     edge = 2 * round((somata.BACKGROUND_UM / um - 1) / 2) + 1
     smooth = blur(pixels.astype(np.float32), max(somata.SMOOTH_UM / um, 0.6))
     excess = smooth - cv2.morphologyEx(smooth, cv2.MORPH_OPEN, np.ones((edge, edge), np.uint8))
-    threshold = 0.6 * cv2.blur(excess, (edge, edge)) + 0.05 * levels.typical
+    threshold = 0.6 * cv2.blur(excess, (edge, edge)) + 0.03 * levels.typical
     inside = (excess > threshold).astype(np.uint8)
     depth = np.minimum(cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_5), 12 / um)
-    labels = hills(blur((excess - 0.5 * threshold) ** 2 * depth, somata.RELIEF_UM / um) * inside)
+    labels = hills(
+        blur(np.maximum(excess - 0.5 * threshold, 0) ** 1.5 * depth, somata.RELIEF_UM / um) * inside
+    )
     rows = []
     for number, box in enumerate(ndimage.find_objects(labels), 1):
         cell = excess[box].astype(float) * (labels[box] == number)

@@ -51,6 +51,10 @@ def train(
     reference: Annotated[
         str | None, typer.Option(metavar="BRAIN", help="The brain that the others are aligned to.")
     ] = None,
+    also: Annotated[
+        str | None,
+        typer.Option("--detect", metavar="BRAIN", help="Then map this brain, even if it has no maps yet."),
+    ] = None,
     as_json: AsJson = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -59,7 +63,9 @@ def train(
     from ngcellboost.workflows.jobs import Runner
     from ngcellboost.workflows.structures.train import train_structures
 
-    trained = train_structures(open_project(context), reference=reference, runner=Runner(workers, scheduler))
+    trained = train_structures(
+        open_project(context), reference=reference, also=also, runner=Runner(workers, scheduler)
+    )
     if as_json:
         print(
             trained.record.model_dump_json(

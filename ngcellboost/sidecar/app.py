@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
 from ngcellboost.errors import InputError, NgcellboostError
-from ngcellboost.sidecar import api, counting, data, guard, pages
+from ngcellboost.sidecar import api, counting, data, guard, pages, structures
 from ngcellboost.sidecar.context import Sidecar, to_root
 from ngcellboost.workflows.verdicts import refusal
 
@@ -41,7 +41,7 @@ def create_app(sidecar: Sidecar, hosts: Collection[str] = ()) -> Flask:
     app.context_processor(lambda: {"root": to_root()})
     app.before_request(partial(guard.admit, hosts))
     app.after_request(guard.protect)
-    for module in (pages, api, data, counting):
+    for module in (pages, api, data, counting, structures):
         app.register_blueprint(module.routes)
     app.register_error_handler(HTTPException, lambda error: _failure(error.description, error.code))
     app.register_error_handler(413, lambda _: _failure("That request is too large: send at most 1 MB.", 413))

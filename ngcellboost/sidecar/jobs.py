@@ -20,12 +20,15 @@ NICENESS = 10
 
 
 class JobRequest(Table):
-    command: Literal["train", "detect", "use"]
+    command: Literal["train", "detect", "use", "structures"]
+    brain: str | None = None
     marker: str = SIGNAL
     generation: str = Field("G1", pattern=r"^G\d+$")
 
     def describe(self) -> tuple[str, list[str]]:
         """Return a title, and the command line's arguments."""
+        if self.command == "structures":
+            return "Training", ["structures", "train", f"--detect={checked_name(self.brain or '', 'brain')}"]
         marker = f"--marker={checked_name(self.marker, 'channel')}"
         return {
             "train": ("Training", ["train", marker]),

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from ngcellboost.cells.blocks import Floats
 from ngcellboost.cells.forest import Forest
 from ngcellboost.structures.examples import Examples
+from ngcellboost.structures.patches import HAND_MADE
 from ngcellboost.structures.regional import OWN_VALUES, PROPERTIES, PROPERTY_OF_VALUE, Population, is_blank
-from ngcellboost.structures.shape_space import FEATURES, PERCENTILES
+from ngcellboost.structures.shape_space import FEATURES, LEARNED, PERCENTILES
 from ngcellboost.structures.validation import Flags
 
 DEPTH = 2
 ROUNDS = 150
+BINS = 32
 # An outline holds few independent tiles, so many weak trees on varied values do better than greedy ones.
 PARAMETERS = {
     "objective": "binary:logistic",
@@ -26,9 +28,11 @@ PARAMETERS = {
     "colsample_bynode": 0.15,
     "min_child_weight": 0.1,
     "reg_lambda": 10,
-    "max_bin": 32,
+    "max_bin": BINS,
     "nthread": 1,
 }
+CHANCES = np.array([1.0] * len(LEARNED) + [3.0] * len(HAND_MADE) + [10.0, 10.0])
+"""How often a tree is offered each property's values. Density and covered area have one where a CDF has many."""
 RUN = 9
 """Neighbouring points of a CDF say nearly the same, so the trees get the best of each run of this many."""
 SUREST = 8.0
@@ -76,9 +80,8 @@ def train_classifier(examples: Examples, allowed: Flags | None = None) -> Classi
         examples.values[:, columns],
         inside,
         weight=weights / weights.mean(),
-        # Density and covered area have one value where a CDF has many, and get the same chance.
-        feature_weights=np.where(PROPERTY_OF_VALUE[columns] < len(FEATURES), 1.0, 10.0),
-        max_bin=int(PARAMETERS["max_bin"]),  # type: ignore[call-overload]
+        feature_weights=CHANCES[PROPERTY_OF_VALUE[columns]],
+        max_bin=BINS,
         nthread=1,
     )
     return Classifier(bytes(xgboost.train(PARAMETERS, data, ROUNDS).save_raw("json")), columns.tolist())

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ngcellboost.cells.blocks import Floats
 
-SMOOTH_UM = 1.1
+SMOOTH_UM = 0.8
 BACKGROUND_UM = 40.0
 """What a square of this edge fits into is background."""
 RELIEF_UM = 1.3
@@ -80,10 +80,11 @@ def segment(
 ) -> Segments:
     """Threshold against the local mean, and part the somata that touch at dim or narrow places."""
     excess = excess_of(pixels, pixel_size_um, excluded)
-    threshold = 0.6 * cv2.blur(excess, _square(BACKGROUND_UM / pixel_size_um).shape) + 0.05 * levels.typical
+    threshold = 0.6 * cv2.blur(excess, _square(BACKGROUND_UM / pixel_size_um).shape) + 0.03 * levels.typical
     inside = np.greater(excess, threshold).view(np.uint8)
     depth = np.minimum(cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_5), 12 / pixel_size_um)
-    relief = _blurred(np.square(excess - 0.5 * threshold) * depth, RELIEF_UM / pixel_size_um)
+    height = np.maximum(excess - 0.5 * threshold, 0)
+    relief = _blurred(height * np.sqrt(height) * depth, RELIEF_UM / pixel_size_um)
     least = SMALLEST_UM2 / pixel_size_um**2 * levels.typical
     labels, count = _hills(
         np.pad(relief * inside, 1), np.pad(excess, 1), levels.faintest, least, LONGEST_UM / pixel_size_um

@@ -22,6 +22,7 @@ export function brainCard(brain, project, act) {
   const buttons = [
     button("Share", () => share(brain, first, act), "plain"),
     h("a", { className: "button", href: viewAddress(brain.name, first) }, "Browse"),
+    h("a", { className: "button", href: address(`v/${brain.name}/structures`) }, "Structures"),
     Object.keys(brain.markers[first]?.counts ?? {}).length > 0 &&
       h("a", { className: "button", href: reportAddress(brain.name, first) }, "Report"),
     markers.length > 0 &&

@@ -80,6 +80,28 @@ export class Overlay {
     this.#pen.setLineDash([]);
   }
 
+  /** An outline, with its name above it. @param {number[][][]} rings @param {string} colour */
+  shape(rings, colour, { closed = true, dashed = false, label = "" } = {}) {
+    let highest = [0, Infinity];
+    this.#pen.beginPath();
+    for (const ring of rings) {
+      for (const [index, [x, y]] of ring.entries()) {
+        const [left, top] = this.#toScreen(x, y);
+        this.#pen[index ? "lineTo" : "moveTo"](left, top);
+        if (top < highest[1]) highest = [left, top];
+      }
+      if (closed) this.#pen.closePath();
+    }
+    this.#pen.setLineDash(dashed ? [6, 5] : []);
+    this.#stroke(colour, 2);
+    this.#pen.setLineDash([]);
+    const font = "600 13px system-ui, sans-serif";
+    Object.assign(this.#pen, { font, textAlign: "center", lineJoin: "round", lineWidth: 4 });
+    Object.assign(this.#pen, { strokeStyle: "#000", fillStyle: colour });
+    this.#pen.strokeText(label, highest[0], highest[1] - 7);
+    this.#pen.fillText(label, highest[0], highest[1] - 7);
+  }
+
   /** @param {Box} box */
   #trace({ x, y, width, height }) {
     const corners = [

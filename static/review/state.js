@@ -3,7 +3,7 @@
 import { ROOT, setup } from "../api.js";
 
 const OUR_SOURCE = new RegExp(
-  `https?://[^"|]*?/data/${setup.brain.replaceAll(".", "\\.")}/(?=volumes/|markers/|regions/)`,
+  `https?://[^"|]*?/data/${setup.brain.replaceAll(".", "\\.")}/(?=volumes/|markers/|regions/|structures/)`,
   "g",
 );
 

@@ -68,9 +68,13 @@ def store_outlines(
     return len(new)
 
 
+def outline_channel(brain: Brain) -> str:
+    """Return the channel to whose pixels outlines are tied."""
+    return COUNTERSTAIN if COUNTERSTAIN in brain.record.channels else next(iter(brain.record.channels))
+
+
 def entry_for(brain: Brain, outline: Outline, kind: Kind = Kind.OUTLINE, **fields: Any) -> Entry:
-    """Return an outline's entry, tied to the counterstain's pixels or else to the first channel's."""
-    channel = COUNTERSTAIN if COUNTERSTAIN in brain.record.channels else next(iter(brain.record.channels))
+    channel = outline_channel(brain)
     images = brain.channel(channel).sections
     if (image := images.get(outline.section)) is None:
         raise InputError(

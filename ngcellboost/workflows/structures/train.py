@@ -46,9 +46,9 @@ class Trained(NamedTuple):
 
 
 def train_structures(
-    project: Project, *, reference: str | None = None, runner: Runner = LOCAL
+    project: Project, *, reference: str | None = None, also: str | None = None, runner: Runner = LOCAL
 ) -> Classifiers:
-    """Make the next generation of classifiers, and redo the maps of the brains that have some.
+    """Make the next generation of classifiers, and redo the maps of the brains that have some, and `also`.
 
     The `reference` brain is the one before by default, or else the one with the most outlines.
     """
@@ -84,8 +84,10 @@ def train_structures(
             with replacing(classifiers.folder) as folder:
                 _save(folder, record, trained, somata[reference].space)
             log.info("Trained %s, for %d structures.", classifiers.name, len(trained))
-    for brain in filter(Maps.were_made, project.brains()):
-        detect_structures(project, brain.name, runner=runner)
+    for name in sorted(
+        {brain.name for brain in project.brains() if Maps.were_made(brain)} | {also or ""} - {""}
+    ):
+        detect_structures(project, name, runner=runner)
     return classifiers
 
 
