@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import socket
 import struct
 
 import numpy as np
@@ -211,3 +212,29 @@ def test_one_key_cannot_do_two_things(tmp_path):
     (tmp_path / "ngcellboost.toml").write_text('[keys]\nconfirm = "d"')
     with pytest.raises(InputError, match="confirm and dispute both have the key d"):
         Project.open(tmp_path)
+
+
+def test_under_a_public_tls_address_the_cookie_is_secure(demo):
+    with demo.settings_file.open("a") as file:
+        file.write('\n[server]\npublic_url = "https://lab.example/cells/"\n')
+    with Workbench(Project.open(demo.root)) as bench:
+        client, token = create_app(Sidecar(bench)).test_client(), annotators.invite(bench.store, "Ada")
+        for host, secure in (("lab.example", True), ("localhost", False)):
+            response = client.get(f"/signin?token={token}", headers={"Host": host})
+            assert ("Secure" in response.headers["Set-Cookie"]) == secure
+
+
+def test_a_busy_port_gets_a_sentence(demo, run):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        assert f"Port {port} is in use" in run("-C", demo.root, "serve", "--port", port, fails=True)
+
+
+def test_the_command_line_exports_a_history_and_restores_it(demo, run, tmp_path):
+    first, second = tmp_path / "first.csv", tmp_path / "second.csv"
+    run("-C", demo.root, "labels", "export", "demo", first)
+    (demo.root / "labels.sqlite").unlink()
+    run("-C", demo.root, "labels", "import", "demo", first)
+    run("-C", demo.root, "labels", "export", "demo", second)
+    assert len(first.read_text().splitlines()) > 50
+    assert second.read_text() == first.read_text()
