@@ -209,7 +209,9 @@ def simulate(scenario: Scenario, audits: int, seed: int = 0) -> tuple[dict[str, 
             fields = -(-scenario.sections // scenario.every) * scenario.fields_per_section
             detections = np.bincount(brain.field[brain.kind <= UNSURE], minlength=fields)
             strata = sampling.density_strata(detections)
-            wanted = sampling.allocate(detections, strata, 5 * scenario.fields_per_section)
+            wanted = sampling.allocate(
+                detections, strata, sampling.first_search(fields, fields // scenario.fields_per_section)
+            )
         audit = Audit(brain, scenario, rng)
         audit.draw_fields(strata, wanted)
         for name, values in audit.outcome().items():

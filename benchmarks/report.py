@@ -42,8 +42,7 @@ def experts(project):
     consensus = pl.read_csv(data / "consensus.csv")
     with Workbench(project) as bench:
         do_task(bench, "test", consensus, "quality", annotator="consensus", seed=0)
-        fields = audit_brain(bench, "test").decision.fields
-        do_task(bench, "test", consensus, "search", annotator="consensus", fields=fields, seed=0)
+        do_task(bench, "test", consensus, "search", annotator="consensus", seed=0)
         whole = audit_brain(bench, "test").counts.row(0, named=True)
     note = f"merged {whole['merged']}, corrected {whole['corrected']:.0f}, consensus {len(consensus)}"
     report(
@@ -93,7 +92,7 @@ def stage_million(project):
     truth = pl.concat([table.filter("is_cell"), traces])
     with Workbench(project) as bench:
         do_task(bench, "million", truth, "quality", seed=0)
-        do_task(bench, "million", truth, "search", fields=3_000, seed=0)
+        do_task(bench, "million", truth, "search", seed=0)
 
 
 def million(project):

@@ -9,10 +9,10 @@ from ngcellboost.audit.intervals import Estimate, Numbers
 from ngcellboost.audit.judged import Tally
 from ngcellboost.audit.misses import unfound
 from ngcellboost.audit.rates import Answer, Checked, Missed, answer, miss_rate, more_needed, wrong_positives
+from ngcellboost.audit.sampling import FEWEST_FIELDS, MOST_FIELDS
 
 FIRST_VERDICTS = 250
 MOST_VERDICTS = 2_000
-MOST_FIELDS = 10_000
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,11 @@ def _for_the_count(
     if count is None:
         needs = {n: int(min(FIRST_VERDICTS, t.unjudged.sum())) for n, t in tallies.items() if not t.measured}
         searched = evidence.swept or evidence.search.measured
-        return needs if searched else needs | {"fields": max(first_fields - len(evidence.search.stratum), 6)}
+        return (
+            needs
+            if searched
+            else needs | {"fields": max(first_fields - len(evidence.search.stratum), FEWEST_FIELDS)}
+        )
 
     def reach(term: Estimate) -> float:
         return max(term.high - term.value, term.value - term.low)

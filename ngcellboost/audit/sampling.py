@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
+SECTIONS_TO_SEARCH = 5
+FEWEST_FIELDS, MOST_FIELDS = 6, 10_000
 EMPTY_FIELD_COUNT = 0.05
 """Fields without a detection are sampled as if they held this many, since misses may hide there."""
 
@@ -57,6 +59,15 @@ def density_strata(counts: Integers) -> dict[str, Integers]:
     middle = max(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)], 1)
     strata = {"empty": counts == 0, "sparse": (counts > 0) & (counts < middle), "dense": counts >= middle}
     return {name: np.flatnonzero(members) for name, members in strata.items() if members.any()}
+
+
+def first_search(fields: int, sections: int) -> int:
+    """Return how many of a brain's fields to search at first: five sections' worth, or half of a small brain.
+
+    >>> first_search(270_000, 450), first_search(90, 10), first_search(4, 4)
+    (3000, 45, 6)
+    """
+    return int(np.clip(round(fields * min(SECTIONS_TO_SEARCH / sections, 0.5)), FEWEST_FIELDS, MOST_FIELDS))
 
 
 def allocate(counts: Integers, strata: Mapping[str, Integers], total: int) -> dict[str, int]:

@@ -119,7 +119,8 @@ def section_map(
         if lines:
             path = np.vstack([np.vstack([line, [np.nan, np.nan]]) for line in lines])
             marked.plot(*path.T, color="white", linewidth=0.6 if name else 0.3, alpha=0.8, rasterized=True)
-            longest = np.nan_to_num(max(lines, key=len))
+        if lines and name:
+            longest = max(lines, key=len)
             x, y = np.clip([longest[:, 0].mean(), longest[:, 1].min()], [0, 0.05 * height], size_um)
             marked.annotate(
                 name[:24], (x, y), (0, 2), textcoords="offset points", color="white", ha="center", size=8

@@ -44,7 +44,8 @@ class TaskRequest(Table):
     """The sections to sweep, such as "3, 7-9". Without them, `fields` are drawn at random."""
     box: Box | None = None
     """x, y, width and height of the part of those sections to sweep."""
-    fields: int = Field(40, ge=6, le=10_000)
+    fields: int | None = Field(None, ge=sampling.FEWEST_FIELDS, le=sampling.MOST_FIELDS)
+    """By default five sections' worth. Far fewer would say little about the misses of a whole brain."""
 
 
 @dataclass(frozen=True)
@@ -182,7 +183,8 @@ def _sweep(bench: Workbench, subject: Subject, request: TaskRequest, seed: int) 
     counts = detections_per_field(subject, sections)
     members = sampling.density_strata(counts)
     strata = {name: len(fields) for name, fields in members.items()}
-    sample = sampling.draw(strata, sampling.allocate(counts, members, request.fields), seed)
+    fields = request.fields or sampling.first_search(len(counts), len(sections))
+    sample = sampling.draw(strata, sampling.allocate(counts, members, fields), seed)
     rows = [members[name][rank] for name, rank in zip(sample.stratum, sample.rank, strict=True)]
     table = fields_of(subject, sections)[np.array(rows)]
     return Items(

@@ -93,7 +93,7 @@ export function newTask(brain, markers, annotators, act) {
     const sweep = [
       h("label", { className: "stacked" }, "Where", where),
       where.value === "random"
-        ? field("Fields", "fields", { value: 40, min: 6 })
+        ? field("Fields", "fields", { required: false, placeholder: "5 sections’ worth", min: 6 })
         : field("Sections", "sections", { type: "text", placeholder: `such as ${range}` }),
       overlap,
       where.value === "random" && seed,

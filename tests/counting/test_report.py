@@ -118,5 +118,5 @@ def test_of_five_experts_the_first_is_singled_out_even_before_any_detector(share
         import_labels(project, "b", data / f"expert_{number}.csv", f"expert {number}", complete=True)
     path, report = write_report(project, "b")
     standing = {one["name"]: one["stands_out"] for one in report.figures["agreement"]["annotators"]}
-    assert [name for name in standing if standing[name] == "stricter"] == ["expert 1"]
+    assert {name: way for name, way in standing.items() if way} == {"expert 1": "stricter"}
     assert "expert 1 is far stricter than the others" in path.read_text(encoding="utf-8")

@@ -24,7 +24,7 @@ from ngcellboost.workflows.workbench import Subject, Workbench
 
 Votes = NDArray[np.int8]
 FAR = 1.25
-"""An annotator stands out who calls this many times more, or fewer, cells than the others."""
+"""An annotator stands out who calls this many times more, or fewer, cells than each of the others."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def agreement_of(found: Survey, subject: Subject, detector: Detector | None) -> 
         for index, name in enumerate(names)
     ]
     annotators = [
-        Annotator(name, **vars(own), stands_out=_standing(name, own, pairs))
+        Annotator(name, **vars(own), stands_out=_standing(name, pairs))
         for name, own in zip(names, measures.leniencies(votes), strict=True)
     ]
     return Agreement(
@@ -238,14 +238,15 @@ def _corrected(pairs: list[Pair]) -> list[Pair]:
     ]
 
 
-def _standing(name: str, own: measures.Leniency, pairs: list[Pair]) -> str | None:
-    """Of two who differ, neither is the odd one out."""
-    stricter = [pair.stricter for pair in pairs if name in pair.annotators]
-    if len(stricter) < 2 or None in stricter:
-        return None
-    if set(stricter) == {name} and FAR * own.cells < own.others:
-        return "stricter"
-    return "more lenient" if name not in stricter and own.cells > FAR * own.others else None
+def _standing(name: str, pairs: list[Pair]) -> str | None:
+    """Someone stands out who is far from each of the others. Of two who differ, neither is the odd one out."""
+    ways = []
+    for pair in pairs:
+        if name in pair.annotators:
+            fewer, more = sorted(pair.both_yes + only for only in (pair.only_first, pair.only_second))
+            far = pair.stricter is not None and more > FAR * fewer
+            ways.append(("stricter" if pair.stricter == name else "more lenient") if far else None)
+    return ways[0] if len(ways) > 1 and len(set(ways)) == 1 else None
 
 
 def _by_class(sites: pl.DataFrame, votes: Votes) -> tuple[list[Disagreement], float | None]:

@@ -9,8 +9,9 @@ import polars as pl
 
 from ngcellboost.audit import rates
 from ngcellboost.audit.counts import Evidence, corrected_counts, terms
-from ngcellboost.audit.decision import MOST_FIELDS, Decision, Limits, decide
+from ngcellboost.audit.decision import Decision, Limits, decide
 from ngcellboost.audit.intervals import Estimate
+from ngcellboost.audit.sampling import first_search
 from ngcellboost.errors import InputError
 from ngcellboost.formats.tables import write_csv
 from ngcellboost.project.detections import Detections
@@ -27,8 +28,6 @@ from ngcellboost.workflows.counting.work import Work, work_of
 from ngcellboost.workflows.workbench import Subject, Workbench
 
 log = logging.getLogger(__name__)
-
-SECTIONS_TO_SEARCH = 5
 
 
 @dataclass(frozen=True)
@@ -94,9 +93,7 @@ def audit_brain(bench: Workbench, name: str, marker: str = SIGNAL) -> Audit:
     corrected = corrected_counts(evidence, holds[:1])
     count = corrected and corrected.at(0)
     fields = int(evidence.search.strata.sum())
-    first_fields = min(
-        round(fields * min(SECTIONS_TO_SEARCH / len(detections.record.sections), 0.5)), MOST_FIELDS
-    )
+    first_fields = first_search(fields, len(detections.record.sections))
     limits = Limits(**project.settings.tolerances.model_dump())
     decision = decide(evidence, holds[0], count, found.checked, found.missed, limits, first_fields)
     return Audit(

@@ -77,9 +77,8 @@ class Illustrator:
             self.audit.survey,
             self.audit.survey.labels.filter(pl.col("radius_px").is_not_null())["id"],
         )
-        how = survey.votes.group_by("site").agg(
-            explicit=pl.col("explicit").any(), judged=pl.col("entry").is_in(judged.implode()).any()
-        )
+        how = survey.votes.with_columns(judged=pl.col("entry").is_in(judged.implode()))
+        how = how.group_by("site").agg(pl.col("explicit", "judged").any())
         cell = pl.col("settled") > 0
         label = (
             pl.when(cell & pl.col("judged"))
@@ -91,7 +90,7 @@ class Illustrator:
             .otherwise(pl.lit("left unmarked"))
         )
         sites = (
-            survey.sites[how["site"]]
+            survey.sites.select("settled", "class", "spread", "fair_score")[how["site"]]
             .hstack(how)
             .filter(pl.col("settled") != 0, pl.col("class").is_not_null())
         )
@@ -153,16 +152,16 @@ class Illustrator:
 
         def shown(one: dict[str, Any], crops: list[Bytes]) -> Picture:
             call = f"{one['fair_class']}, {one['fair_score']:.1f}" if one["fair_class"] else "unscored"
-            caption = f"Detector: {call if one['class'] else 'no candidate'}."
+            caption = f"Detector: {call if one['class'] else 'no candidate'}"
             if one["yes"] and one["no"]:
                 said = [", ".join(np.compress(votes[one["row"]] == vote, names)) for vote in (1, -1)]
-                caption = f"Yes: {said[0]}. No: {said[1]}. {caption}"
+                caption = f"Yes: {said[0]}\nNo: {said[1]}\n{caption}"
             return Picture(
                 picture(np.hstack([_pointed_at(crop) for crop in crops])), caption, self._link_to(one)
             )
 
         return {
-            title: list(map(shown, some.to_dicts(), self._crops(some)))
+            title: list(map(shown, some.to_dicts(), self._crops(some, own_range=True)))
             for title, some in kinds.items()
             if len(some)
         }
@@ -236,7 +235,7 @@ class Illustrator:
     def _link_to(self, place: dict[str, Any]) -> str:
         return self.link(place["section"], x=place["x"], y=place["y"])
 
-    def _crops(self, places: pl.DataFrame) -> list[list[Bytes]]:
+    def _crops(self, places: pl.DataFrame, *, own_range: bool = False) -> list[list[Bytes]]:
         """Return a square picture of each place in each channel."""
         reach = PICTURE_RADII * self.subject.cell_radius_px
         level = max(math.floor(math.log2(2 * reach / 64)), 0)
@@ -244,7 +243,9 @@ class Illustrator:
         for (section,), own in places.with_row_index("order").partition_by("section", as_dict=True).items():
             centres = ((own.select("y", "x").to_numpy() + 0.5) // 2**level).astype(int).tolist()
             boxes = [Box(y, x, y + 1, x + 1).grown(half) for y, x in centres]
-            read = [self._read(name, int(section), level, boxes) for name in self.channels]
+            read = [
+                self._read(name, int(section), level, boxes, own_range=own_range) for name in self.channels
+            ]
             for order, *own_crops in zip(own["order"], *read, strict=True):
                 crops[order] = [
                     cv2.resize(crop, (PICTURE_PX,) * 2, interpolation=cv2.INTER_CUBIC) for crop in own_crops
@@ -254,7 +255,7 @@ class Illustrator:
     def _read(
         self, name: str, section: int, level: int, boxes: Sequence[Box], *, own_range: bool = False
     ) -> list[Bytes]:
-        """What lies outside the image is black. Small cells fade in a coarse view, so that needs its `own_range`."""
+        """What lies outside the image is black. With `own_range`, each picture has its own contrast."""
         channel = self.subject.brain.channel(name)
         pictures = [np.zeros((box.bottom - box.top, box.right - box.left), np.uint8) for box in boxes]
         if section not in channel.sections:
@@ -264,7 +265,8 @@ class Illustrator:
             box.within(-(-stored.image.height >> level), -(-stored.image.width >> level)) for box in boxes
         ]
         rows = [row for row, box in enumerate(inner) if box.bottom > box.top and box.right > box.left]
-        shades = channel.display_range
+        related = self.subject.brain.record.section_spacing_um is not None
+        shades = channel.display_range if related else (stored.image.low, stored.image.high)
         for row, pixels in zip(rows, stored.reader(level)([inner[row] for row in rows]), strict=True):
             low, high = np.percentile(np.nan_to_num(pixels), [1, 99.8]) if own_range else shades
             pictures[row][inner[row].slices(*boxes[row][:2])] = stretched(pixels, low, high)

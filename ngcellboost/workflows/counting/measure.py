@@ -17,8 +17,8 @@ from ngcellboost.workflows.jobs import LOCAL
 
 PIXELS_PER_CELL = 8
 """Means are taken at the coarsest level that has this many pixels across a cell."""
-TILE = 512
-TILES_AT_ONCE = 64
+TILE = 1024
+TILES_AT_ONCE = 32
 
 
 def measured(project: Project, brain: Brain, cells: pl.DataFrame, cell_radius_um: float) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from ngcellboost.reports.page import p_value, percent
 from ngcellboost.workflows.counting.agreement import Agreement
 from ngcellboost.workflows.counting.audit import Audit
 
-RATES = {"wrong_positives": "sure positives are wrong", "missed_cells": "cells were missed"}
+RATES = {"wrong_positives": "sure positives were wrong", "missed_cells": "cells were missed"}
 
 
 def counted(number: float, unit: str, units: str = "") -> str:
@@ -17,7 +17,8 @@ def counted(number: float, unit: str, units: str = "") -> str:
 
 
 def _rate(rate: Estimate) -> str:
-    return f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"
+    limits = percent(rate.low), percent(rate.high)
+    return percent(rate.value) + (f" ({' to '.join(limits)})" if limits[0] != limits[1] else "")
 
 
 def headline(audit: Audit) -> str:
@@ -37,12 +38,17 @@ def reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
     """Say why the verdict is what it is, and what to do."""
     decision, basis = audit.decision, audit.basis
     if decision.answer is Answer.ACCEPT:
-        unjudged = basis.positives_unjudged + basis.unsure_unjudged
-        yield (
-            "People have searched every section and judged every detection, so nothing is left to estimate."
-            if basis.swept and not unjudged
-            else "The errors that remain, and the count's interval, are within the tolerances."
-        )
+        if basis.swept and not basis.positives_unjudged + basis.unsure_unjudged:
+            yield "People have searched every section and judged every detection, so nothing is left to estimate."
+            return
+        yield "The errors that remain, and the count's interval, are within the tolerances."
+        measured = [
+            f"{_rate(rate)} of the {what}"
+            for key, what in RATES.items()
+            if (rate := getattr(audit.rates, key))
+        ]
+        if measured:
+            yield f"Before people's corrections, {', and '.join(measured)}."
         return
     if audit.detector is None:
         yield "No detector has scored this brain, so only the cells that people confirmed are counted."
