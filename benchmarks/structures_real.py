@@ -22,14 +22,14 @@ from ngcellboost.formats.outlines import read_outlines
 from ngcellboost.project.names import COUNTERSTAIN
 from ngcellboost.project.pixels import StoredImage
 from ngcellboost.project.structures import section_grid
-from ngcellboost.structures.classifier import train_classifier
+from ngcellboost.structures.classifier import can_train, train_classifier
 from ngcellboost.structures.examples import INSIDE, SURROUND, Examples
 from ngcellboost.structures.grid import SURROUND_UM, TILE_UM
 from ngcellboost.structures.patches import Measured
 from ngcellboost.structures.regional import PROPERTY_OF_VALUE, Population, Scale, is_blank
 from ngcellboost.structures.sections import RECIPE, Counterstain
 from ngcellboost.structures.shape_space import LEARNED, learn_space
-from ngcellboost.structures.validation import Cut, block_numbers, bootstrap_aucs, roc_auc
+from ngcellboost.structures.validation import GAP, Cut, block_numbers, bootstrap_aucs, roc_auc
 from ngcellboost.workflows.add import add_brain
 
 THIONIN_UM, NISSL_UM = 1.75, 0.346
@@ -91,15 +91,17 @@ def thionin(root):
         added(root, "thionin", shared("data/brainstem-thionin/section.png"), THIONIN_UM), painted
     )
     copy = Section(added(root, "copy", fluorescent_copy(root / "copy.tif"), THIONIN_UM), painted, original)
-    rows, draws = [], []
+    rows, draws, pooled, wide = [], [], [], []
     for outline in read_outlines(shared("data/brainstem-thionin/outlines.geojson"), [original.number]):
         if outline.name == TOO_SMALL:
             continue
         halves = [original.half(outline.polygon, side) for side in (0, 1)]
+        both = []
         for side, tested in enumerate(halves):
             classifier = train_classifier(halves[1 - side])
             hand_made = train_classifier(halves[1 - side], len(LEARNED) <= PROPERTY_OF_VALUE)
             scores, copied = classifier.margins(tested.values), copy.half(outline.polygon, side)
+            both.append(scores)
             tissue = ~is_blank(tested.values.T)
             rows.append(
                 (
@@ -111,6 +113,13 @@ def thionin(root):
             )
             blocks = block_numbers(tested.centres * THIONIN_UM, np.zeros(len(scores)))
             draws.append(bootstrap_aucs(scores, tested.inside, blocks, tested.weights, 500))
+        pooled.append(roc_auc(np.concatenate(both), Examples.joined(halves).inside))
+        cut = Cut.across(outline.polygon)
+        apart = [half.take(cut.halves(half.centres, THIONIN_UM) != GAP) for half in halves]
+        if all(map(can_train, apart)):
+            wide += [
+                roc_auc(train_classifier(a).margins(b.values), b.inside) for a, b in (apart, apart[::-1])
+            ]
         tiles = " and ".join(str(half.inside.sum()) for half in halves)
         note = f"halves {rows[-2][0]:.3f} and {rows[-1][0]:.3f}, with {tiles} overlapping tiles inside"
         report(f"  {outline.name}", (rows[-2][0] + rows[-1][0]) / 2, note=note)
@@ -118,6 +127,9 @@ def thionin(root):
     rng = np.random.default_rng(0)
     low, high = np.quantile(np.mean([rng.choice(one, 2000) for one in draws], axis=0), [0.025, 0.975])
     report("Thionin: mean AUC", auc, at_least=0.92, note=f"95% block bootstrap {low:.3f} to {high:.3f}")
+    report("  with both halves' scores pooled into one curve", np.mean(pooled))
+    note = f"the {len(wide) // 2} structures that still have tiles"
+    report("  with a gap that holds whole neighbourhoods, 200 um or more", np.mean(wide), note=note)
     report("  without the tiles of bare glass", on_tissue)
     report("  with the hand-made features alone", hand_made)
     report(

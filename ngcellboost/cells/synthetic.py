@@ -59,8 +59,8 @@ def paint_section(
             counterstain[place] = np.maximum(counterstain[place], stained)
             somata += [(x, y)] if kind not in ("fibre", "debris") else []
             cells += [(x, y)] if is_cell else []
-    images = (photographed(rng, 60 + tissue * level) for level in (signal, counterstain))
-    return Section(*images, cells=np.array(cells, float).reshape(-1, 2))
+    marked, stained_all = (photographed(rng, 60 + tissue * level) for level in (signal, counterstain))
+    return Section(marked, stained_all, cells=np.array(cells, float).reshape(-1, 2))
 
 
 def _tissue(section: int, width: int, height: int) -> Floats:
@@ -121,7 +121,7 @@ def _thing(rng: np.random.Generator, kind: str) -> tuple[Floats, Floats, bool]:
     # A faint one is a neuron the more often, the clearer its soma: people would disagree on these.
     is_cell = kind == "neuron" or (kind == "faint" and stain + rng.normal(0, 350) > 1700)
     brightness *= 0.3 if kind == "faint" else 1
-    return brightness * body, stain * _oval(0.95 * radius, roundness, angle, 1.5), is_cell
+    return np.asarray(brightness * body), stain * _oval(0.95 * radius, roundness, angle, 1.5), is_cell
 
 
 def _oval(radius_px: float, roundness: float, angle: float, blur_px: float) -> Floats:

@@ -92,7 +92,7 @@ def _telling_columns(values: Floats, inside: Flags) -> NDArray[np.intp]:
     apart = np.abs(cdfs[inside].mean(axis=0) - cdfs[~inside].mean(axis=0)) / (cdfs.std(axis=0) + 1e-3)
     runs = np.arange(cdfs.shape[1]).reshape(-1, RUN, len(FEATURES))
     best = np.take_along_axis(runs, apart[runs].argmax(axis=1, keepdims=True), axis=1)
-    return np.r_[best.ravel(), OWN_VALUES - 2 : values.shape[1]]
+    return np.append(best, np.arange(OWN_VALUES - 2, values.shape[1]))
 
 
 def joined_forest(classifiers: Sequence[Classifier]) -> Forest:

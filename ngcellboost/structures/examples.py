@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
+import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ngcellboost.cells.blocks import Floats
 from ngcellboost.structures.grid import SURROUND_UM, Grid, Rows
-from ngcellboost.structures.regional import Population
+from ngcellboost.structures.regional import WIDE, Population
 from ngcellboost.structures.validation import Flags
 
 INSIDE, SURROUND, DISPUTED, FAR = range(4)
@@ -55,7 +56,9 @@ def draw_examples(somata: Population, claims: Mapping[str, Claims]) -> dict[str,
     # One draw for all the structures, so that they share most of their far tiles.
     luck = np.random.default_rng(0).random(grid.shape[0] * grid.shape[1])
     luck[spoiled] = np.inf
-    tissue = np.unique(grid.nearest(*somata.xy.T))
+    # The tissue's rim counts too: its tiles have few somata, as a fibre tract's do.
+    occupied = np.bincount(grid.nearest(*somata.xy.T), minlength=len(luck)).reshape(grid.shape) > 0
+    tissue = np.flatnonzero(cv2.dilate(occupied.view(np.uint8), np.ones((WIDE + 1, WIDE + 1), np.uint8)))
     drawn = {name: _drawn(grid, one, tissue, luck) for name, one in claims.items()}
     wanted = np.unique(np.concatenate([tiles for tiles, _, _ in drawn.values()]))
     values = somata.of_tiles(wanted)

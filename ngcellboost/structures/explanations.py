@@ -62,17 +62,17 @@ class Profile(NamedTuple):
         return cls(*(np.sum(some, axis=0) for some in zip(*parts, strict=True)))
 
     @property
-    def count(self) -> int:
-        return round(self.ranks[0].sum())
+    def somata(self) -> int:
+        return int(self.ranks[0].sum())
 
     def cdf(self, feature: int) -> NDArray[np.float64]:
-        return np.asarray(self.ranks[feature].cumsum()[:-1] / max(self.count, 1))
+        return np.asarray(self.ranks[feature].cumsum()[:-1] / max(self.somata, 1))
 
     def amount(self, feature: int, span: "Span") -> float:
         """Return the share of the somata in a span, or for the last two properties their own value."""
         if feature < len(FEATURES):
-            return float(self.ranks[feature] @ span.holds(np.arange(RANKS)) / max(self.count, 1))
-        total = self.count if PROPERTIES[feature] == "density" else self.areas_mm2[0]
+            return float(self.ranks[feature] @ span.holds(np.arange(RANKS)) / max(self.somata, 1))
+        total = self.somata if PROPERTIES[feature] == "density" else self.areas_mm2[0]
         return float(total / max(self.areas_mm2[1], 1e-9))
 
 

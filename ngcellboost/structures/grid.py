@@ -64,7 +64,7 @@ class Grid:
         left, top, right, bottom = np.ceil(self.to_places(np.array(shape.bounds))).astype(int)
         rows = np.arange(max(top, 0), min(bottom, self.shape[0]))
         tiles = (rows[:, None] * self.shape[1] + np.arange(max(left, 0), min(right, self.shape[1]))).ravel()
-        return tiles[shapely.contains_xy(shape, *self.centres(tiles).T)]
+        return tiles.compress(shapely.contains_xy(shape, *self.centres(tiles).T))
 
     def overlaps(self, shape: BaseGeometry) -> tuple[Rows, NDArray[np.float64]]:
         """Return the tiles that overlap `shape`, and the share of each that it covers."""

@@ -30,7 +30,7 @@ BLOCK = 32
 
 
 def _properties(points: int) -> NDArray[np.intp]:
-    return np.r_[np.tile(np.arange(len(FEATURES)), points), len(FEATURES), len(FEATURES) + 1]
+    return np.append(np.tile(np.arange(len(FEATURES)), points), [len(FEATURES), len(FEATURES) + 1])
 
 
 OWN_VALUES = len(_properties(len(PERCENTILES)))
@@ -86,9 +86,9 @@ class Population:
     def of_polygon(self, polygon: BaseGeometry) -> Floats:
         """Return the 1,982 values of any area."""
         rows = np.flatnonzero(self.inside(polygon))
-        sums = self._counted(rows, np.zeros(len(rows), np.intp), 1)
+        below, count, area_um2 = self._counted(rows, np.zeros(len(rows), np.intp), 1)
         values = np.empty((OWN_VALUES, 1), np.float32)
-        _fill(values, PERCENTILES, *sums, np.array([self.sound_area_mm2(polygon)]))
+        _fill(values, PERCENTILES, below, count, area_um2, np.array([self.sound_area_mm2(polygon)]))
         return values[:, 0]
 
     def blocks(self, boxes: list[Box] | None = None) -> Iterator[tuple[Box, Floats]]:

@@ -20,7 +20,7 @@ RECIPE = Recipe(cell_diameter_um=12.0, pixels_per_cell=8.0)
 METHOD = 1
 """Goes up whenever somata or their features would come out differently, so that stored ones are redone."""
 COARSEST_PIXEL_UM = 4.0
-PIECE = 2048
+PIECE = 1280
 PROBE = 256
 PROBES = 32
 
@@ -45,8 +45,8 @@ class Counterstain:
             if excluded is None or excluded.mean() < 0.5:
                 excess = excess_of(pixels, self.plane.pixel_size_um, excluded)
                 bright = np.quantile(excess if excluded is None else excess[~excluded], 0.97)
-                found.append((bright, noise_of(pixels, self.plane.pixel_size_um, excluded)))
-        typical, noise = np.median(found or [(0, 0)], axis=0).tolist()
+                found.append((float(bright), noise_of(pixels, self.plane.pixel_size_um, excluded)))
+        typical, noise = np.median(found or [(0.0, 0.0)], axis=0).tolist()
         return Levels(max(typical, least_typical, 1e-12), noise)
 
     def somata(self, levels: Levels, piece: int = PIECE) -> Iterator[Measured]:

@@ -3,6 +3,7 @@
 Nothing here looks further than `MARGIN_UM`, so a tile with that margin gives the whole section's result.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -44,8 +45,8 @@ class Levels:
 
 class Segments(NamedTuple):
     labels: NDArray[np.int32]
-    """From 1 to `count` in the somata, and 0 elsewhere."""
-    count: int
+    """From 1 to `somata` in the somata, and 0 elsewhere."""
+    somata: int
     excess: Floats
 
 
@@ -57,7 +58,8 @@ def excess_of(pixels: NDArray[Any], pixel_size_um: float, excluded: Mask | None 
         smooth = _blurred(image, sigma)
         return np.subtract(smooth, cv2.morphologyEx(smooth, cv2.MORPH_OPEN, square), dtype=np.float32)
     image[excluded] = 0
-    smooth = _blurred(image, sigma) / np.maximum(_blurred((~excluded).astype(np.float32), sigma), 1e-6)
+    smooth = _blurred(image, sigma)
+    smooth /= np.maximum(_blurred((~excluded).astype(np.float32), sigma), 1e-6)
     # A square counts only if its centre is in sound tissue, as at the section's edge.
     lowest = cv2.erode(np.where(excluded, np.inf, smooth), square)
     background = cv2.dilate(np.where(excluded, -np.inf, lowest), square)
@@ -72,7 +74,7 @@ def noise_of(pixels: NDArray[Any], pixel_size_um: float, excluded: Mask | None =
         rough = rough[cv2.dilate(excluded.view(np.uint8), _square(3)) == 0]
     # The filter's gain is 1.5, and a quarter of a normal distribution lies within 0.319 deviations.
     deviation = float(np.quantile(rough, 0.25)) / (1.5 * 0.319) if rough.size else 0.0
-    return deviation / (2 * np.pi**0.5 * max(SMOOTH_UM / pixel_size_um, 0.6))
+    return deviation / (2 * math.sqrt(math.pi) * max(SMOOTH_UM / pixel_size_um, 0.6))
 
 
 def segment(
@@ -111,9 +113,9 @@ def _hills(
     around = (-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1)
     inside = np.empty(len(height), np.int32)
     count = 0
-    for at in range(len(height)):
-        inside[count] = at
-        count += height[at] > 0
+    for pixel in range(len(height)):
+        inside[count] = pixel
+        count += height[pixel] > 0
     inside = inside[:count]
 
     # Every pixel climbs to a peak. On a plateau it moves on towards the end of the array.

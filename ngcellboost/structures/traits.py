@@ -31,7 +31,7 @@ def traits(patches: Floats) -> NDArray[np.float64]:
     middle, body = (
         np.average(mass, axis=1, weights=np.exp(-(np.abs(z / width) ** 4))) for width in (0.6, 1.3)
     )
-    return np.c_[np.log(length * breadth), np.log(length / breadth), cornered, middle / body]
+    return np.column_stack([np.log(length * breadth), np.log(length / breadth), cornered, middle / body])
 
 
 def difference(patches: Floats, some: NDArray[Any], others: NDArray[Any]) -> str:

@@ -13,6 +13,8 @@ from ngcellboost.project.detections import Detections
 from ngcellboost.project.detectors import Detector, current_names
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN, SIGNAL
+from ngcellboost.project.structures import Maps
+from ngcellboost.project.structures_classifiers import Classifiers
 from ngcellboost.workflows.method import Method
 
 
@@ -83,7 +85,7 @@ def _brain_status(project: Project, brain: Brain, connection: sa.Connection) -> 
     ]
     if not record.finished:
         steps = [(0, f"Adding {brain.name} has not finished: wait, or run the same `ngcellboost add` again.")]
-    rank, step = min(steps, default=(9, f"To find cells in {brain.name}, add its --signal channel."))
+    rank, step = min(steps) if steps else (9, _structures_step(project, brain))
     files = {
         name: {n: image.file for n, image in channel.sections.items()}
         for name, channel in record.channels.items()
@@ -99,6 +101,18 @@ def _brain_status(project: Project, brain: Brain, connection: sa.Connection) -> 
         markers,
         step,
     )
+
+
+def _structures_step(project: Project, brain: Brain) -> str:
+    """What to do with a brain that has only a counterstain."""
+    if Classifiers.find(project) is None:
+        return (
+            f"To find cells in {brain.name}, add its --signal channel. To find structures, outline some "
+            "in `ngcellboost serve`, and run `ngcellboost structures train`."
+        )
+    if Maps.find(brain) is None:
+        return f"Map the structures: `ngcellboost structures detect {brain.name}`."
+    return f"Confirm or dispute the structures proposed for {brain.name} in `ngcellboost serve`."
 
 
 def _marker_status(project: Project, brain: Brain, marker: str, connection: sa.Connection) -> MarkerStatus:

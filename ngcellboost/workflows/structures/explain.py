@@ -116,7 +116,7 @@ class Explainer:
         tile = grid.nearest(spot.x, spot.y)
         centre, reach = grid.centres(tile)[0], TILE_UM / grid.pixel_size_um
         here = Profile.of(somata, shapely.box(*(centre - reach), *(centre + reach)), reference)
-        if not here.count:
+        if not here.somata:
             raise InputError(
                 f"There are no somata within {TILE_UM:g} um of that spot: pick one on the tissue."
             )

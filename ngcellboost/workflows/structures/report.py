@@ -42,7 +42,9 @@ def report_page(project: Project, name: str) -> str:
     classifiers, somata = explainer.classifiers, explainer.somata
     reference = classifiers.reference
     with LabelStore(project.labels_url) as store:
-        structures = [{"name": one} | _explained(explainer, store, one) for one in classifiers.names]
+        structures: list[dict[str, Any]] = [
+            {"name": one} | _explained(explainer, store, one) for one in classifiers.names
+        ]
     spaces = {name: somata.space}
     if name != classifiers.record.reference:
         spaces[classifiers.record.reference] = reference

@@ -95,7 +95,7 @@ def measure_somata(
                 and path.exists()
             ):
                 done[number] = known
-            elif sections is None or number in sections:
+            elif sections is None or number in sections or path.exists():
                 jobs[number] = partial(
                     _measure, source, Somata.space_path(brain, space), space.typical, path, key
                 )

@@ -131,8 +131,8 @@ def _train_all(
     ]
     taught: dict[str, dict[Place, Taught]] = defaultdict(dict)
     for place, found in zip(claims, run_jobs(runner, "Describing the outlined sections", jobs), strict=True):
-        for name, one in found.items():
-            taught[name][place] = one
+        for name, lesson in found.items():
+            taught[name][place] = lesson
     names = sorted(taught)
     results = run_jobs(
         runner, "Training", [partial(_train, name, taught[name]) for name in names], "structures"
