@@ -1,12 +1,13 @@
 """Who said what of which candidate, and what that settles."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from ngcellboost.cells.candidates import POSITION
 from ngcellboost.cells.linking import sections_per_cell
@@ -16,6 +17,7 @@ from ngcellboost.labels.schema import POINTS, Kind
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import Detections
 
+BOX = ("x", "y", "width", "height")
 VOTE = {Kind.CELL: 1, Kind.NOT_CELL: -1, Kind.CANT_TELL: 0}
 VOTES_SCHEMA = pl.Schema(
     {
@@ -99,7 +101,8 @@ def _explicit_votes(
     said = people.filter(pl.col("kind").is_in(POINTS)).with_columns(
         vote=pl.col("kind").replace_strict(VOTE, default=None)
     )
-    latest = latest_words(said, radius_px, sites)
+    areas = people.filter(pl.col("kind") == Kind.COVERED)
+    latest = [_marked_once(own, areas, radius_px) for own in latest_words(said, radius_px, sites)]
 
     def paired(own: pl.DataFrame) -> pl.DataFrame:
         return own.with_columns(
@@ -125,6 +128,28 @@ def _explicit_votes(
     return sites, pl.concat(votes)
 
 
+def _marked_once(own: pl.DataFrame, areas: pl.DataFrame, radius_px: float) -> pl.DataFrame:
+    """An unaided sweep hides a person's verdicts, so a mark on a cell that they confirmed is no second cell."""
+    is_cell, is_mark = own["vote"].to_numpy() > 0, own["radius_px"].is_null().to_numpy()
+    confirmed, marks = np.flatnonzero(is_cell & ~is_mark), np.flatnonzero(is_cell & is_mark)
+    if not (len(confirmed) and len(marks) and len(areas)):
+        return own
+    points, boxes = points_of(own), areas.filter(pl.col("annotator") == own["annotator"][0]).select(BOX)
+    marks = marks[box_at(boxes.rows(), points[marks, 0], points[marks, 1]) >= 0]
+    again = pair_labels(points[marks], is_cell[marks], points[confirmed], radius_px) >= 0
+    return own.filter(~np.isin(np.arange(len(own)), marks[again]))
+
+
+def box_at(
+    boxes: Iterable[Sequence[float]], x: NDArray[np.floating], y: NDArray[np.floating]
+) -> NDArray[np.int64]:
+    """Return, for each point, the last of the boxes of x, y, width and height that holds it, or -1."""
+    found = np.full(len(x), -1)
+    for index, (left, top, width, height) in enumerate(boxes):
+        found[(x >= left) & (x < left + width) & (y >= top) & (y < top + height)] = index
+    return found
+
+
 def _unmarked(
     sites: pl.DataFrame, votes: pl.DataFrame, areas: pl.DataFrame, nearby: pl.DataFrame, radius_px: float
 ) -> Iterator[pl.DataFrame]:
@@ -132,9 +157,7 @@ def _unmarked(
     points = points_of(sites)
     x, y = points[:, 0], points[:, 1]
     for (name,), own in areas.partition_by("annotator", as_dict=True).items():
-        area_of = np.full(len(sites), -1)
-        for index, (left, top, width, height) in enumerate(own.select("x", "y", "width", "height").rows()):
-            area_of[(x >= left) & (x < left + width) & (y >= top) & (y < top + height)] = index
+        area_of = box_at(own.select(BOX).rows(), x, y)
         area_of[votes.filter(pl.col("annotator") == name)["site"].to_numpy()] = -1
         # A cell is marked once, so its trace in the sections beside that one says nothing.
         area_of[close_pairs(points, points_of(nearby.filter(pl.col("annotator") == name)), radius_px)[0]] = -1

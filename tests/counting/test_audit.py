@@ -59,7 +59,7 @@ def test_before_any_task_nothing_is_claimed_and_the_tasks_are_named(bench, stage
     assert audit.counts["corrected"].to_list() == [None]
     assert 2000 < audit.counts["merged"][0] < 2300
     assert (audit.decision.answer, audit.decision.positives, audit.decision.unsure) == ("review", 250, 250)
-    assert audit.decision.fields == 70
+    assert audit.decision.fields == 72
 
 
 def test_a_good_detector_is_accepted_with_rates_that_hold_the_truth(bench, staged):
@@ -155,6 +155,13 @@ def test_errors_that_people_picked_out_are_not_corrected_twice(bench, staged, wh
     assert holds(audit, len(truth))
     assert audit.counts["corrected"][0] == pytest.approx(len(truth), rel=0.04)
     assert within(audit.rates.wrong_positives, 0.25)
+
+
+def test_a_cell_that_someone_confirmed_and_then_marked_unaided_is_one_cell(bench, staged):
+    truth = staged(GOOD)
+    do_task(bench, "b", truth, "quality", seed=0)
+    do_task(bench, "b", truth.with_columns(pl.col("x") + 4), "unaided", sections="1-4")
+    assert audit_brain(bench, "b").counts.select("merged", "corrected").row(0) == (len(truth), len(truth))
 
 
 def test_a_cell_in_two_sections_is_corrected_as_one(bench, staged):

@@ -13,6 +13,7 @@ from ngcellboost.workflows.counting.add_regions import add_regions
 from ngcellboost.workflows.counting.agreement import brain_agreement
 from ngcellboost.workflows.counting.report import feature_gains, write_report
 from ngcellboost.workflows.detect import detect
+from ngcellboost.workflows.export import export
 from ngcellboost.workflows.import_labels import import_labels
 
 MARKUP = "<img src=x> $\\frac{ 細胞"
@@ -89,11 +90,12 @@ def test_the_page_stands_alone_has_the_figures_and_keeps_names_as_text(
     assert "ot measured" not in page
 
 
-def test_a_brain_without_a_cell_has_a_report_that_names_the_tasks(demo, staged):
+def test_a_brain_without_a_cell_has_a_report_that_names_the_tasks(demo, staged, tmp_path):
     staged({"negative": (0, 3)}, sections=(7,), spacing_um=None)
     path, report = write_report(demo, "b")
     assert (report.figures["counts"][0]["merged"], report.figures["verdict"]["answer"]) == (0, "review")
     assert "needs a search for misses in random fields" in path.read_text(encoding="utf-8")
+    assert export(demo, "b", tmp_path / "none.csv") == 0
 
 
 def test_importance_is_xgboosts_total_gain(demo_template):

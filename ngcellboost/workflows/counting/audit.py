@@ -128,9 +128,7 @@ def _to_draw(decision: Decision, evidence: Evidence, detections: Detections) -> 
     """A new task draws from everything, the judged too, so it must be larger than the answers that are lacking."""
 
     def drawn(needed: int, size: float, left: float) -> int:
-        return (
-            int(min(math.ceil(needed * size / max(left, 1) / 10 - 0.5) * 10 or needed, size)) if needed else 0
-        )
+        return int(min(math.ceil(needed * size / max(left, 1)), size))
 
     search = evidence.search
     return replace(

@@ -23,13 +23,12 @@ from ngcellboost.workflows.counting.survey import (
     SAME_CANDIDATE_PX,
     Survey,
     area_at,
-    box_at,
     laid_out,
 )
 from ngcellboost.workflows.export import Cells, linked, merge_cells
+from ngcellboost.workflows.votes import BOX, box_at
 from ngcellboost.workflows.workbench import Subject
 
-BOX = ("x", "y", "width", "height")
 VERDICT, CLASS = pl.col("verdict"), pl.col("class")
 WAYS = {"no_candidate": CLASS.is_null(), "scored_negative": CLASS.is_not_null()}
 

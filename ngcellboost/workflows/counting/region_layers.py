@@ -41,7 +41,7 @@ def region_layers(bench: Workbench, brain: Brain, address: str) -> list[State]:
             "type": "segmentation",
             "name": "regions" if kind == "outlines" else kind,
             "source": f"precomputed://{address}/regions/{kind}",
-            "selectedAlpha": 0.15,
+            "selectedAlpha": 0.1,
             "pick": False,
         }
         for kind, found in present.items()

@@ -1,6 +1,6 @@
 """Read a brain once, and keep all that its statistics need."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +14,9 @@ from ngcellboost.labels.schema import POINTS, Kind
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import Detections, read_table
 from ngcellboost.project.detectors import LABELS_FILE, Detector
-from ngcellboost.workflows.counting.region_map import Coordinates
 from ngcellboost.workflows.export import STATUS
 from ngcellboost.workflows.progress import progress
-from ngcellboost.workflows.votes import section_votes
+from ngcellboost.workflows.votes import BOX, box_at, section_votes
 
 DETECTED = pl.col("class").is_in(["positive", "unsure"]).fill_null(False)
 SCORE_EDGES = np.linspace(-20, 20, 161)
@@ -102,14 +101,6 @@ def laid_out(places: pl.DataFrame) -> Points:
     return places.select(x, pl.col("y").cast(pl.Float64)).to_numpy()
 
 
-def box_at(boxes: Iterable[Sequence[float]], x: Coordinates, y: Coordinates) -> NDArray[np.int64]:
-    """Return, for each point, the last of the boxes of x, y, width and height that holds it, or -1."""
-    found = np.full(len(x), -1)
-    for index, (left, top, width, height) in enumerate(boxes):
-        found[(x >= left) & (x < left + width) & (y >= top) & (y < top + height)] = index
-    return found
-
-
 def area_at(areas: pl.DataFrame, places: pl.DataFrame) -> NDArray[np.int64]:
     """Return, for each place, the last row of `areas` that holds it, or -1."""
     found = np.full(len(places), -1)
@@ -120,9 +111,7 @@ def area_at(areas: pl.DataFrame, places: pl.DataFrame) -> NDArray[np.int64]:
         .filter(pl.col("section").is_in([n for (n,) in boxes]))
     )
     for key, own in here.partition_by("section", as_dict=True).items():
-        box = box_at(
-            boxes[key].select("x", "y", "width", "height").rows(), own["x"].to_numpy(), own["y"].to_numpy()
-        )
+        box = box_at(boxes[key].select(BOX).rows(), own["x"].to_numpy(), own["y"].to_numpy())
         found[own["index"]] = np.array([*boxes[key]["index"], -1])[box]
     return found
 
