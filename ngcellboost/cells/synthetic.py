@@ -108,7 +108,8 @@ def _thing(rng: np.random.Generator, kind: str) -> tuple[Floats, Floats, bool]:
             False,
         )
     if kind == "fibre":
-        return 0.7 * brightness * np.maximum(_process(rng, angle), _process(rng, angle + 180)), nothing, False
+        fibre: Floats = np.maximum(_process(rng, angle), _process(rng, angle + 180))
+        return (0.7 * brightness * fibre).astype(np.float32), nothing, False
     radius, roundness = rng.uniform(10, 17), rng.uniform(0.6, 0.95)
     body = _oval(radius, roundness, angle, 3.0 if kind == "faint" else 1.6) * (
         1 + 0.08 * clouds(rng, nothing.shape, 6)
@@ -121,7 +122,11 @@ def _thing(rng: np.random.Generator, kind: str) -> tuple[Floats, Floats, bool]:
     # A faint one is a neuron the more often, the clearer its soma: people would disagree on these.
     is_cell = kind == "neuron" or (kind == "faint" and stain + rng.normal(0, 350) > 1700)
     brightness *= 0.3 if kind == "faint" else 1
-    return np.asarray(brightness * body), stain * _oval(0.95 * radius, roundness, angle, 1.5), is_cell
+    return (
+        brightness * body,
+        stain * _oval(0.95 * radius, roundness, angle, 1.5),
+        is_cell,
+    )
 
 
 def _oval(radius_px: float, roundness: float, angle: float, blur_px: float) -> Floats:

@@ -121,7 +121,7 @@ def _hills(
     # Every pixel climbs to a peak. On a plateau it moves on towards the end of the array.
     up = np.empty(len(height), np.int32)
     for at in inside:
-        best, top = at, np.float32(0)
+        best, top = at, height[0]
         for step in around:
             if height[at + step] >= top:
                 best, top = at + step, height[at + step]

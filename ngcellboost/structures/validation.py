@@ -64,6 +64,13 @@ def roc_auc(scores: NDArray[Any], inside: Flags, weights: NDArray[Any] | None = 
     return float(np.trapezoid(true, false))
 
 
+def placements(scores: NDArray[Any], inside: Flags, weights: NDArray[Any]) -> NDArray[np.float64]:
+    """Return the share of the outside that each tile beats: a scale that all folds' classifiers have in common."""
+    level = np.unique(scores, return_inverse=True)[1]
+    outside = np.bincount(level, weights * ~inside)
+    return np.asarray((outside.cumsum() - outside / 2)[level] / outside.sum())
+
+
 def block_numbers(centres_um: NDArray[np.float64], sections: NDArray[Any]) -> NDArray[np.intp]:
     """Number the squares, two tiles wide, in which tiles are resampled together."""
     return np.unique(np.c_[centres_um // (2 * TILE_UM), sections], axis=0, return_inverse=True)[1]

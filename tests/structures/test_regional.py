@@ -11,7 +11,7 @@ from ngcellboost.structures.grid import Grid
 from ngcellboost.structures.landmarks import centres, fit_transform
 from ngcellboost.structures.proposals import propose
 from ngcellboost.structures.regional import AREA, OWN_VALUES, PROPERTIES, Population, Scale
-from ngcellboost.structures.validation import Cut, bootstrap_aucs, roc_auc, section_folds
+from ngcellboost.structures.validation import Cut, bootstrap_aucs, placements, roc_auc, section_folds
 
 UM = 1.3
 GRID = Grid(900, 700, UM)
@@ -127,6 +127,7 @@ def test_auc_is_scikit_learns_and_copies_of_a_tile_do_not_narrow_its_interval():
     assert roc_auc(scores, inside, weights) == pytest.approx(
         roc_auc_score(inside, scores, sample_weight=weights)
     )
+    assert roc_auc(placements(scores, inside, weights), inside) == pytest.approx(roc_auc(scores, inside))
     arrays = scores, inside, np.arange(60), weights
     np.testing.assert_allclose(bootstrap_aucs(*(a.repeat(9) for a in arrays)), bootstrap_aucs(*arrays))
 

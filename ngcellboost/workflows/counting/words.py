@@ -8,12 +8,9 @@ from ngcellboost.project.settings import ToleranceSettings
 from ngcellboost.reports.page import p_value, percent
 from ngcellboost.workflows.counting.agreement import Agreement
 from ngcellboost.workflows.counting.audit import Audit
+from ngcellboost.workflows.plurals import counted
 
 RATES = {"wrong_positives": "sure positives were wrong", "missed_cells": "cells were missed"}
-
-
-def counted(number: float, unit: str, units: str = "") -> str:
-    return f"{number:,.0f} {unit if number == 1 else units or unit + 's'}"
 
 
 def _rate(rate: Estimate) -> str:
@@ -31,11 +28,24 @@ def headline(audit: Audit) -> str:
     more = [
         counted(n, f"more {unit}") for n, unit in ((verdicts, "candidate"), (decision.fields, "field")) if n
     ]
-    return f"Review {' and '.join(more)}" if more else "Settle the open verdicts"
+    return (
+        f"Review {' and '.join(more)}"
+        if more
+        else f"Review {counted(audit.basis.undecided, 'undecided candidate')}"
+    )
 
 
 def reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
     """Say why the verdict is what it is, and what to do."""
+    yield from _reasons(audit, limits)
+    if undecided := audit.basis.undecided:
+        yield (
+            f"People are tied, or cannot tell, on {counted(undecided, 'candidate')}, which widens the interval: "
+            "a disagreements task, or a colleague's verdicts, would narrow it."
+        )
+
+
+def _reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
     decision, basis = audit.decision, audit.basis
     if decision.answer is Answer.ACCEPT:
         if basis.swept and not basis.positives_unjudged + basis.unsure_unjudged:
@@ -72,8 +82,6 @@ def reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
         yield f"Judge {classes} candidates in a quality control task."
     if decision.fields:
         yield f"Sweep {counted(decision.fields, 'random field')} in a search for misses, or unaided."
-    if not (classes or decision.fields):
-        yield "On too many candidates nobody could tell: have a colleague judge them."
 
 
 def notes(audit: Audit) -> Iterator[str]:

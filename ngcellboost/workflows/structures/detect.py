@@ -15,6 +15,7 @@ from ngcellboost.structures.classifier import probability_maps
 from ngcellboost.structures.proposals import propose
 from ngcellboost.structures.regional import Scale
 from ngcellboost.workflows.jobs import LOCAL, Runner
+from ngcellboost.workflows.plurals import counted
 from ngcellboost.workflows.structures.somata import measure_somata, run_jobs
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ def detect_structures(project: Project, name: str, *, runner: Runner = LOCAL) ->
         ]
         run_jobs(runner, f"Mapping the structures of {name}", jobs)
         maps.publish(Maps.find(brain))
-    log.info("%s: maps of %d structures, by %s.", name, len(classifiers.names), classifiers.name)
+    log.info("%s: maps of %s, by %s.", name, counted(len(classifiers.names), "structure"), classifiers.name)
     return maps
 
 

@@ -17,6 +17,7 @@ from ngcellboost.structures.validation import (
     HeldOutBy,
     block_numbers,
     bootstrap_aucs,
+    placements,
     roc_auc,
     roc_curve,
     section_folds,
@@ -44,11 +45,13 @@ def held_out_auc(taught: Mapping[Place, Taught]) -> HeldOutAuc | None:
     for fold in np.unique(folds[folds != GAP]):
         # Disputed tiles were picked for being hard, and far ones are easy: neither is a fair test.
         tested = (folds == fold) & (examples.kinds <= SURROUND)
-        if can_train(training := examples.take((folds != fold) & (folds != GAP))):
-            scores[tested] = train_classifier(training).margins(examples.values[tested])
+        training, test = examples.take((folds != fold) & (folds != GAP)), examples.take(tested)
+        if can_train(training) and can_train(test):
+            margins = train_classifier(training).margins(test.values)
+            scores[tested] = placements(margins, test.inside, test.weights)
     rows = ~np.isnan(scores)
     scores, inside, weights = scores[rows], examples.inside[rows], examples.weights[rows]
-    if inside.all() or not inside.any():
+    if not rows.any():
         return None
     parts = [(one.examples.centres * one.pixel_size_um, n) for n, one in enumerate(taught.values())]
     places = np.concatenate([np.c_[centres, np.full(len(centres), n)] for centres, n in parts])[rows]

@@ -18,6 +18,7 @@ from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN
 from ngcellboost.structures.outline import Outline
 from ngcellboost.structures.roles import Role
+from ngcellboost.workflows.plurals import counted
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,10 @@ def import_outlines(
         new = store_outlines(store, brain, outlines, annotator, batch=new_uid(), note=path.name)
     if new:
         log.info(
-            "Imported %d outlines as %s: %s.", new, annotator, ", ".join(sorted({o.name for o in outlines}))
+            "Imported %s as %s: %s.",
+            counted(new, "outline"),
+            annotator,
+            ", ".join(sorted({o.name for o in outlines})),
         )
     else:
         log.info("%s has been imported before, so nothing was added.", path)

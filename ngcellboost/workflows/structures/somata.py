@@ -35,6 +35,7 @@ from ngcellboost.structures.roles import Role
 from ngcellboost.structures.sections import COARSEST_PIXEL_UM, METHOD, RECIPE, Counterstain
 from ngcellboost.structures.shape_space import FEATURES, FEWEST, SAMPLE, ShapeSpace, learn_space
 from ngcellboost.workflows.jobs import LOCAL, Runner
+from ngcellboost.workflows.plurals import counted
 from ngcellboost.workflows.structures.outlines import brain_outlines
 
 log = logging.getLogger(__name__)
@@ -106,7 +107,10 @@ def measure_somata(
         somata.publish()
     if jobs:
         log.info(
-            "%s: %s somata in %d sections.", name, f"{sum(one.count for one in done.values()):,}", len(done)
+            "%s: %s somata in %s.",
+            name,
+            f"{sum(one.count for one in done.values()):,}",
+            counted(len(done), "section"),
         )
     return somata
 

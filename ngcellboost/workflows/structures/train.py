@@ -30,6 +30,7 @@ from ngcellboost.structures.regional import Scale
 from ngcellboost.structures.roles import Role
 from ngcellboost.structures.shape_space import ShapeSpace
 from ngcellboost.workflows.jobs import LOCAL, Runner
+from ngcellboost.workflows.plurals import counted
 from ngcellboost.workflows.structures.detect import detect_structures
 from ngcellboost.workflows.structures.held_out import Place, Taught, held_out_auc
 from ngcellboost.workflows.structures.outlines import brain_outlines
@@ -83,7 +84,7 @@ def train_structures(
             classifiers = Classifiers(stored.next_folder(project), record)
             with replacing(classifiers.folder) as folder:
                 _save(folder, record, trained, somata[reference].space)
-            log.info("Trained %s, for %d structures.", classifiers.name, len(trained))
+            log.info("Trained %s, for %s.", classifiers.name, counted(len(trained), "structure"))
     for name in sorted(
         {brain.name for brain in project.brains() if Maps.were_made(brain)} | {also or ""} - {""}
     ):
