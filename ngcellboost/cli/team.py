@@ -2,13 +2,11 @@
 
 import json
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ngcellboost.cli.app import AsJson, BrainName, app, open_project
-from ngcellboost.cli.labels import labels
+from ngcellboost.cli.app import AsJson, app, open_project
 
 annotators = typer.Typer(no_args_is_help=True, help="Invite, list and revoke annotators.")
 app.add_typer(annotators, name="annotators")
@@ -82,13 +80,3 @@ def revoke_annotator(context: typer.Context, name: Name) -> None:
     with LabelStore(open_project(context).labels_url) as store:
         revoke(store, name)
     print(f"{name} is signed out, and their invitation and read-only links have ended.", file=sys.stderr)
-
-
-@labels.command("export")
-def export_labels(
-    context: typer.Context, brain: BrainName, file: Annotated[Path, typer.Argument(help="A CSV file.")]
-) -> None:
-    """Write the whole history of a brain's labels, which `labels import` restores."""
-    from ngcellboost.workflows.history import export_history
-
-    export_history(open_project(context), brain, file)

@@ -133,6 +133,8 @@ def test_the_commands_import_list_withdraw_and_restore(run, tmp_path):
     run("-C", first, "labels", "export", "b", tmp_path / "history.csv")
     run("-C", second, "labels", "import", "b", tmp_path / "history.csv")
     assert labels_of(Project.open(second)) == [(6, 5.5, 2, "cell")]
+    run("-C", first, "labels", "export", "b", tmp_path / "ann.csv", "--annotator", "ann")
+    assert pl.read_csv(tmp_path / "ann.csv").rows() == [(6, 5.5, 2, "cell", "ann")]
 
     run("-C", first, "labels", "withdraw", "b", "a.csv")
     (listed,) = json.loads(run("-C", first, "labels", "imports", "b", "--json"))
