@@ -1,7 +1,7 @@
 """Read one channel of a multiscale volume, plane by plane, wherever it lies."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from precomputed.layouts import Layout, Scale, find_layout
 from precomputed.pyramid import Pixels
 from precomputed.stores import VolumeError, bare_address, explained, is_remote, open_store, shown
 
+Edges = tuple[int, int, int, int]
+"""Top, left, bottom and right."""
 METADATA_FILES = ("info", "zarr.json", ".zattrs", "attributes.json", "s0/attributes.json")
 
 
@@ -69,14 +71,23 @@ def open_volume(address: str, channel: int | None = None) -> Volume:
     return Volume(layout, channel)
 
 
-def read_boxes(plane: ts.TensorStore, boxes: Sequence[tuple[int, int, int, int]]) -> Iterator[Pixels]:
-    """Yield the pixels of each (top, left, bottom, right)."""
+def fill_boxes(plane: ts.TensorStore, boxes: Sequence[Edges], arrays: Sequence[Pixels]) -> None:
+    """Decode each box straight into its array, which may be a view."""
     with explained("Reading the volume"):
-        with ts.Batch() as batch:
-            reads = [plane[top:bottom, left:right].read(batch=batch) for top, left, bottom, right in boxes]
-        reads.reverse()
-        while reads:
-            yield reads.pop().result()
+        copies = [
+            ts.array(array, copy=False, write=True).write(plane[top:bottom, left:right].translate_to[0])
+            for (top, left, bottom, right), array in zip(boxes, arrays, strict=True)
+        ]
+        # Waiting for the last one first wakes this thread once, and not for each.
+        for copy in reversed(copies):
+            copy.result()
+
+
+def read_boxes(plane: ts.TensorStore, boxes: Sequence[Edges]) -> list[Pixels]:
+    dtype = plane.dtype.numpy_dtype
+    arrays = [np.empty((bottom - top, right - left), dtype) for top, left, bottom, right in boxes]
+    fill_boxes(plane, boxes, arrays)
+    return arrays
 
 
 def _level_of(scale: Scale, finest: Scale) -> int | None:

@@ -15,7 +15,7 @@ from ngcellboost.cells.components import find_components
 from ngcellboost.cells.moments import shape_features
 from ngcellboost.cells.noise import Tissue
 from ngcellboost.cells.outlines import NO_OUTLINES, Outlines
-from ngcellboost.cells.planes import Box, Plane, Window, patch_corners, tiles
+from ngcellboost.cells.planes import Box, Memory, Plane, Window, patch_corners, tiles
 from ngcellboost.cells.rays import Sheet
 from ngcellboost.cells.recipe import Recipe
 from ngcellboost.errors import InputError
@@ -23,6 +23,7 @@ from ngcellboost.errors import InputError
 MOST_CANDIDATES = 1_000_000
 """In one section: ten times what a densely marked one has."""
 ROLES = ("signal", "counterstain")
+MEMORY = {role: Memory() for role in ROLES}
 POSITION = ("x", "y", "radius_px")
 
 Columns = dict[str, NDArray[Any]]
@@ -63,7 +64,7 @@ class _Finder:
         self.templates = {
             role: likeness.Template.of(average_cells.get(role, blob), self.size) for role in planes
         }
-        self.windows = {role: Window(plane) for role, plane in planes.items()}
+        self.windows = {role: Window(plane, MEMORY[role]) for role, plane in planes.items()}
         self.margin = self.size // 2 + 1 + likeness.RIM
         self.found = 0
 

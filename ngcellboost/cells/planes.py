@@ -1,6 +1,7 @@
 """One channel of one section, and windows on it that fetch only the chunks they need."""
 
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -55,19 +56,37 @@ class Plane:
     width: int
     pixel_size_um: float
     dtype: str
-    read: Callable[[list[Box]], Iterable[NDArray[Any]]]
+    fill: Callable[[list[Box], list[NDArray[Any]]], None]
+    """Puts the pixels of each box into its array."""
     block: int
     tops: Floats
     """No pixel of a block is brighter."""
     background: Floats
 
+    def read(self, boxes: list[Box]) -> list[NDArray[Any]]:
+        arrays = [np.empty((box.bottom - box.top, box.right - box.left), self.dtype) for box in boxes]
+        self.fill(boxes, arrays)
+        return arrays
+
+
+class Memory(threading.local):
+    """A buffer for each thread. Fresh memory costs as much as decoding, so it is worth keeping."""
+
+    buffer = np.empty(0, np.uint8)
+
+    def array(self, shape: tuple[int, int], dtype: str) -> NDArray[Any]:
+        size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+        if self.buffer.size < size:
+            self.buffer = np.empty(size * 3 // 2, np.uint8)
+        return self.buffer[:size].view(dtype).reshape(shape)
+
 
 class Window:
     """A movable buffer over a plane. Only what `load` was asked for holds the plane's pixels."""
 
-    def __init__(self, plane: Plane) -> None:
+    def __init__(self, plane: Plane, memory: Memory | None = None) -> None:
         self.plane = plane
-        self._memory = np.empty(0, plane.dtype)
+        self._memory = memory or Memory()
         self.move(Box(0, 0, 0, 0))
 
     def move(self, box: Box) -> None:
@@ -75,10 +94,7 @@ class Window:
         self._chunks = box.within(plane.height, plane.width).coarser(CHUNK)
         top, left, bottom, right = self.box = self._chunks.finer(CHUNK).within(plane.height, plane.width)
         shape = (bottom - top, right - left)
-        # Fresh memory costs as much as decoding, so it is kept from tile to tile.
-        if self._memory.size < shape[0] * shape[1]:
-            self._memory = np.empty(shape[0] * shape[1] * 5 // 4, plane.dtype)
-        pixels = self._memory[: shape[0] * shape[1]].reshape(shape)
+        pixels = self._memory.array(shape, plane.dtype)
         self.view = View(pixels, top, left, plane.height, plane.width, plane.background, plane.block)
         self._loaded = np.zeros((-(-shape[0] // CHUNK), -(-shape[1] // CHUNK)), bool)
 
@@ -102,8 +118,7 @@ class Window:
                 row[::2].tolist(), column[::2].tolist(), column[1::2].tolist(), strict=True
             )
         ]
-        for run, pixels in zip(runs, self.plane.read(runs), strict=True):
-            self.view.pixels[run.slices(self.box.top, self.box.left)] = pixels
+        self.plane.fill(runs, [self.view.pixels[run.slices(self.box.top, self.box.left)] for run in runs])
 
     def pixels(self, box: Box) -> NDArray[Any]:
         """Return the pixels of a box that the window covers."""

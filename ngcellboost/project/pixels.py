@@ -1,12 +1,13 @@
 """A section's stored pixels and block summary, as the methods take them."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+import tensorstore as ts
 
 from ngcellboost.cells.background import background_grid
 from ngcellboost.cells.blocks import Floats, block_size, summarise
@@ -18,7 +19,7 @@ from ngcellboost.project.brain import Brain, Channel, SectionImage
 from ngcellboost.project.files import replacing
 from precomputed.pyramid import BAND, Pixels
 from precomputed.stores import shown
-from precomputed.volumes import open_volume, read_boxes
+from precomputed.volumes import fill_boxes, open_volume, read_boxes
 
 
 def _summary_path(folder: Path, section: int, pixels: str, block: int) -> Path:
@@ -62,9 +63,12 @@ class StoredImage:
     def image(self) -> SectionImage:
         return self.channel.sections[self.section]
 
+    def _level(self, level: int) -> ts.TensorStore:
+        return open_volume(self.address, self.channel.index).plane(level, self.section)
+
     def reader(self, level: int) -> Callable[[list[Box]], Iterable[Pixels]]:
         """Return a function that reads boxes of the image made `2 ** level` times smaller."""
-        plane = open_volume(self.address, self.channel.index).plane(level, self.section)
+        plane = self._level(level)
         return lambda boxes: (as_stored(self.channel, pixels) for pixels in read_boxes(plane, boxes))
 
     def summary(self) -> Floats:
@@ -93,26 +97,28 @@ class StoredImage:
         block = block_size(self.pixel_size_um)
         level = min(recipe.level(self.pixel_size_um), block.bit_length() - 1)
         means, tops = self.summary()
-        reader = self.reader(level)
+        stored = self._level(level)
 
-        def read(boxes: list[Box]) -> Iterator[Pixels]:
-            for box, pixels in zip(boxes, reader(boxes), strict=True):
+        def fill(boxes: list[Box], arrays: list[Pixels]) -> None:
+            fill_boxes(stored, boxes, arrays)
+            for box, pixels in zip(boxes, arrays, strict=True):
+                if (turned := as_stored(self.channel, pixels)) is not pixels:
+                    pixels[:] = turned
                 # A missing file reads as zeros, and only the summary knows that there was tissue.
-                if not (pixels[0].any() or pixels.any()):
+                if not (pixels[0, 0] or pixels.any()):
                     blocks = box.coarser(block >> level).slices()
                     if np.minimum(means[blocks], tops[blocks]).max() > 4:
                         raise StoredDataError(
                             f"Some pixels are missing from section {self.section} of {shown(self.address)}: "
                             "restore the volume, or add the brain again."
                         )
-                yield pixels
 
         return Plane(
             height=-(-self.image.height >> level),
             width=-(-self.image.width >> level),
             pixel_size_um=self.pixel_size_um * 2**level,
             dtype=self.channel.dtype,
-            read=read,
+            fill=fill,
             block=block >> level,
             tops=tops,
             background=background_grid(means, recipe.background_sigma_um / self.pixel_size_um, block),

@@ -14,7 +14,9 @@ def as_plane(pixels, pixel_size_um, recipe, skipping=True):
         *pixels.shape,
         pixel_size_um,
         pixels.dtype.name,
-        lambda boxes: [pixels[box.slices()] for box in boxes],
+        lambda boxes, arrays: [
+            np.copyto(array, pixels[box.slices()]) for box, array in zip(boxes, arrays, strict=True)
+        ],
         block,
         tops if skipping else np.where(tops != 0, np.float32(1e9), tops),
         background_grid(means, recipe.background_sigma_um / pixel_size_um, block),
