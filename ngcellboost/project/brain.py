@@ -7,6 +7,7 @@ from statistics import median
 
 from ngcellboost.errors import InputError
 from ngcellboost.project.files import Frozen, Record
+from ngcellboost.project.names import COUNTERSTAIN
 
 BRAIN_FILE = "brain.json"
 
@@ -114,3 +115,10 @@ class Brain:
 
     def save(self) -> None:
         self.record.write(self.folder / BRAIN_FILE)
+
+
+def channel_roles(brain: Brain, marker: str) -> dict[str, str]:
+    """Return the names of the channels that serve as signal and, if there is one, as counterstain."""
+    brain.channel(marker)
+    has_counterstain = COUNTERSTAIN in brain.record.channels and marker != COUNTERSTAIN
+    return {"signal": marker} | ({"counterstain": COUNTERSTAIN} if has_counterstain else {})

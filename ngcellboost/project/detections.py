@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Self
 
 from ngcellboost.cells.recipe import Recipe
 from ngcellboost.errors import InputError
-from ngcellboost.project.brain import Brain
+from ngcellboost.project.brain import Brain, channel_roles
 from ngcellboost.project.files import FORMAT, Frozen, Record, replacing
 
 if TYPE_CHECKING:
@@ -27,6 +27,12 @@ UNSCORED = "unscored"
 
 def key_of(*inputs: object) -> str:
     return hashlib.sha256(repr((FORMAT, inputs)).encode()).hexdigest()[:16]
+
+
+def inputs_of(brain: Brain, marker: str) -> str:
+    """Return a key of all that detection takes from a brain: its voxel size, and both channels' pixels."""
+    channels = channel_roles(brain, marker).values()
+    return key_of(brain.voxel_size_um, [sorted(brain.pixels(name).items()) for name in channels])
 
 
 class SectionDetections(Frozen):
@@ -47,6 +53,8 @@ class DetectionsRecord(Record):
     skipped: tuple[int, ...] = ()
     layers: str
     """The key of the layers. It changes whenever anything in them does."""
+    inputs: str | None = None
+    """What `inputs_of` gave, if the candidates came from the brain's pixels."""
 
 
 def table_path(folder: Path, kind: str, section: int, key: str) -> Path:
@@ -93,6 +101,8 @@ class Detections:
         return found
 
     def matches(self, brain: Brain) -> bool:
+        if self.record.inputs not in (None, inputs_of(brain, self.folder.name)):
+            return False
         present = {n: p for n, p in brain.pixels(self.folder.name).items() if n not in self.record.skipped}
         return present == {number: section.pixels for number, section in self.record.sections.items()}
 

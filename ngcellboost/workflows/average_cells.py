@@ -9,10 +9,10 @@ from ngcellboost.cells.blocks import Floats
 from ngcellboost.cells.likeness import STORED_SIZE, resized, standardised
 from ngcellboost.cells.planes import patches
 from ngcellboost.cells.recipe import Recipe
+from ngcellboost.project.brain import channel_roles
 from ngcellboost.project.pixels import StoredImage
 from ngcellboost.workflows.examples import Gathered
 from ngcellboost.workflows.jobs import Runner
-from ngcellboost.workflows.method import channel_roles
 
 MOST_CELLS = 2000
 

@@ -13,13 +13,14 @@ import polars as pl
 from ngcellboost.cells.candidates import MOST_CANDIDATES, POSITION, TooManyCandidatesError, find_candidates
 from ngcellboost.cells.recipe import Preset
 from ngcellboost.errors import InputError
-from ngcellboost.project.brain import Brain
+from ngcellboost.project.brain import Brain, channel_roles
 from ngcellboost.project.detections import (
     CLASSES,
     UNSCORED,
     Detections,
     DetectionsRecord,
     SectionDetections,
+    inputs_of,
     key_of,
     read_table,
     table_path,
@@ -32,7 +33,7 @@ from ngcellboost.project.names import SIGNAL
 from ngcellboost.project.pixels import StoredImage
 from ngcellboost.workflows.jobs import LOCAL, Runner
 from ngcellboost.workflows.layers import write_layers
-from ngcellboost.workflows.method import Method, channel_roles
+from ngcellboost.workflows.method import Method
 
 log = logging.getLogger(__name__)
 
@@ -144,10 +145,14 @@ def prepare(
     layers = key_of(
         [(n, r.scores) for n, r in results.items()], brain.voxel_size_um, brain.size, brain.sections
     )
-    generation = detector.name if detector else None
-    return Detections(
-        folder, DetectionsRecord(recipe=method.recipe, generation=generation, sections=results, layers=layers)
+    record = DetectionsRecord(
+        recipe=method.recipe,
+        generation=detector.name if detector else None,
+        sections=results,
+        layers=layers,
+        inputs=inputs_of(brain, marker),
     )
+    return Detections(folder, record)
 
 
 @dataclass(frozen=True)

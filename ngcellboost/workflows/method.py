@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from ngcellboost.cells.recipe import PRESETS, Preset, Recipe
-from ngcellboost.project.brain import Brain
+from ngcellboost.project.brain import Brain, channel_roles
 from ngcellboost.project.detections import key_of
 from ngcellboost.project.detectors import Detector
 from ngcellboost.project.folder import Project
-from ngcellboost.project.names import COUNTERSTAIN
 
 if TYPE_CHECKING:
     from ngcellboost.cells.blocks import Floats
@@ -60,10 +59,3 @@ class Method:
         return (
             None if self.detector and self.detector.record.needs_counterstain and lacking else self.detector
         )
-
-
-def channel_roles(brain: Brain, marker: str) -> dict[str, str]:
-    """Return the names of the channels that serve as signal and, if there is one, as counterstain."""
-    brain.channel(marker)
-    has_counterstain = COUNTERSTAIN in brain.record.channels and marker != COUNTERSTAIN
-    return {"signal": marker} | ({"counterstain": COUNTERSTAIN} if has_counterstain else {})

@@ -15,6 +15,7 @@ from ngcellboost.cells.recipe import Preset
 from ngcellboost.cells.thresholds import Population, chance_of_cell
 from ngcellboost.labels.log import new_uid
 from ngcellboost.project import detectors
+from ngcellboost.project.brain import channel_roles
 from ngcellboost.project.detections import RECORD_FILE, Detections, write_table
 from ngcellboost.project.detectors import Choice, Detector, DetectorRecord, HeldOut
 from ngcellboost.project.files import replacing
@@ -25,7 +26,7 @@ from ngcellboost.workflows.average_cells import learn_average_cells
 from ngcellboost.workflows.detect import brains_with, detect
 from ngcellboost.workflows.examples import Gathered, counts_by_brain, gather, require_both_classes
 from ngcellboost.workflows.jobs import LOCAL, Runner
-from ngcellboost.workflows.method import Method, channel_roles
+from ngcellboost.workflows.method import Method
 from ngcellboost.workflows.tuning import plot_tuning, tune_threshold
 
 log = logging.getLogger(__name__)

@@ -118,6 +118,22 @@ def test_a_corrected_pixel_size_gives_what_a_fresh_project_gives(tmp_path):
     assert corrected.equals(fresh)
 
 
+@pytest.mark.parametrize("change", ["pixel size", "spacing", "counterstain"])
+def test_candidates_are_out_of_date_once_anything_that_they_came_from_changes(tmp_path, change):
+    sources = {"signal": write_sections(tmp_path / "scans", [1, 2])}
+    project = add(tmp_path / "p", sources["signal"])
+    detect(project)
+    options = {"pixel size": {"pixel_size_um": 1}, "spacing": {"section_spacing_um": 5}}.get(change, {})
+    if change == "counterstain":
+        sources = {"counterstain": write_sections(tmp_path / "nissl", [1, 2], seed=1)}
+    add_brain(project.root, "b", sources, **options)
+    assert not project_status(project).brains[0].markers["signal"].up_to_date
+    with pytest.raises(InputError, match="run `ngcellboost detect b`"):
+        Detections.open(project.brain("b"), "signal")
+    detect(project)
+    assert project_status(project).brains[0].markers["signal"].up_to_date
+
+
 def test_a_moved_project_works(demo, tmp_path):
     before = detect(demo)["demo"].record
     moved = Project.open(demo.root.rename(tmp_path / "a [b] %20 ü?#"))
