@@ -100,7 +100,7 @@ def gather(project: Project, marker: str, method: Method, runner: Runner) -> Gat
         for name, brain in brains.items():
             with detections_lock(brain, marker):
                 previous = Detections.find(brain, marker)
-                sections = _sections(labelled[name], previous if method.detector else None, brain)
+                sections = _sections(labelled[name], previous, further=method.detector is not None)
                 detections = prepare(brain, marker, method, sections, runner, previous)
                 for votes in section_votes(connection, brain, marker, detections):
                     parts.append(
@@ -114,12 +114,13 @@ def gather(project: Project, marker: str, method: Method, runner: Runner) -> Gat
     return Gathered(rows, features, missed, marks, brains)
 
 
-def _sections(labelled: list[int], previous: Detections | None, brain: Brain) -> list[int]:
+def _sections(labelled: list[int], previous: Detections | None, *, further: bool) -> list[int]:
+    """Return the labelled sections that are not skipped, and with `further` some unlabelled ones."""
     if previous is None:
         return labelled
-    others = sorted(previous.record.sections.keys() - labelled)
-    further = others[:: 1 + (len(others) - 1) // FURTHER_SECTIONS] if others else []
-    return sorted({*labelled, *further} - set(previous.record.skipped))
+    others = sorted(previous.record.sections.keys() - labelled) if further else []
+    spread = others[:: 1 + (len(others) - 1) // FURTHER_SECTIONS] if others else []
+    return sorted({*labelled, *spread} - set(previous.record.skipped))
 
 
 def _section_rows(

@@ -88,6 +88,13 @@ def test_no_labels_or_one_class_is_one_sentence_and_no_detector(untaught, run):
     assert not list(untaught.root.glob("detectors/*"))
 
 
+def test_the_first_generation_does_not_learn_from_a_skipped_section(untaught):
+    import_labels(untaught, "demo", untaught.root / "demo-scans" / "marks.csv", "ana", complete=True)
+    detect(untaught, "demo", skip=[3])
+    learned = pl.read_parquet(train(untaught).folder / detectors.LABELS_FILE)
+    assert set(learned["section"]) == {1, 5}
+
+
 def test_labels_against_alone_are_one_class_too(untaught):
     import_labels(untaught, "demo", untaught.root / "demo-scans" / "marks.csv", "ana", is_cell=False)
     with pytest.raises(InputError, match="No label says that something is a cell"):
