@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from ngcellboost.errors import StoredDataError
+from ngcellboost.errors import InputError, StoredDataError
 from ngcellboost.labels.schema import REVISION
 
 
@@ -78,7 +78,7 @@ class LabelStore:
 
 def _engine(url: str) -> sa.Engine:
     if not url.startswith("sqlite:///"):
-        return sa.create_engine(url, pool_pre_ping=True)
+        return _postgres_engine(url)
     # The rest is a path, in which "?" and "%" mean nothing.
     address = sa.URL.create("sqlite", database=url.removeprefix("sqlite:///"))
     engine = sa.create_engine(address, connect_args={"timeout": 60, "isolation_level": None})
@@ -90,3 +90,21 @@ def _engine(url: str) -> sa.Engine:
         connection.execute("PRAGMA synchronous = FULL")
 
     return engine
+
+
+def _postgres_engine(url: str) -> sa.Engine:
+    """The messages leave the URL out, as it may hold a password."""
+    try:
+        if sa.make_url(url).get_backend_name() == "postgresql":
+            return sa.create_engine(url, pool_pre_ping=True)
+    except ImportError:
+        raise InputError(
+            "The label store's driver is missing: install ngcellboost with the extra [postgres], "
+            "and begin labels.url with postgresql+psycopg://."
+        ) from None
+    except (sa.exc.ArgumentError, ValueError):
+        pass
+    raise InputError(
+        "labels.url in the settings is not a database's address: "
+        "write it as postgresql+psycopg://USER@HOST/DATABASE, or remove it."
+    )
