@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from ngcellboost.labels.log import stands, valid_pixels
-from ngcellboost.labels.schema import POINTS, SWEEPS, Kind, TaskKind, annotators, entries
+from ngcellboost.labels.schema import AREAS, OUTLINES, POINTS, SWEEPS, Kind, TaskKind, annotators, entries
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.labels.tasks import read_tasks
 from ngcellboost.project.brain import Brain
@@ -30,7 +30,7 @@ class MarkerStatus:
     new_labels: int
     """Those that the current detector has not learned from."""
     set_aside: int
-    """Labels made on pixels that have since been replaced."""
+    """Points, areas and outlines made on pixels that have since been replaced."""
     audits: tuple[str, ...] = ()
     """The kinds of random sample of this generation that people have begun to answer."""
 
@@ -71,12 +71,10 @@ def project_status(project: Project) -> ProjectStatus:
 
 def _brain_status(project: Project, brain: Brain, connection: sa.Connection) -> tuple[int, BrainStatus]:
     record = brain.record
-    names = [
-        name
-        for name in record.channels
-        if record.finished and (name != COUNTERSTAIN or Detections.find(brain, name) is not None)
-    ]
-    markers = {name: _marker_status(project, brain, name, connection) for name in names}
+    channels = {
+        name: _marker_status(project, brain, name, connection) for name in record.channels if record.finished
+    }
+    markers = {name: status for name, status in channels.items() if name != COUNTERSTAIN or status.counts}
     # A further channel needs no work until someone has sought cells in it.
     steps = [
         _next_step(brain.name, name, status)
@@ -86,6 +84,8 @@ def _brain_status(project: Project, brain: Brain, connection: sa.Connection) -> 
     if not record.finished:
         steps = [(0, f"Adding {brain.name} has not finished: wait, or run the same `ngcellboost add` again.")]
     rank, step = min(steps) if steps else (9, _structures_step(project, brain))
+    # Outlines are tied to the counterstain, so it is listed while some of them wait to be kept.
+    markers |= {name: status for name, status in channels.items() if status.set_aside}
     files = {
         name: {n: image.file for n, image in channel.sections.items()}
         for name, channel in record.channels.items()
@@ -122,18 +122,18 @@ def _marker_status(project: Project, brain: Brain, marker: str, connection: sa.C
     query = (
         sa.select(*group, sa.func.count(), sa.func.count().filter(entries.c.created_at > since))
         .join_from(entries, annotators)
-        .where(entries.c.brain == brain.name, entries.c.marker == marker, entries.c.kind.in_(POINTS))
-        .where(~annotators.c.machine, stands())
+        .where(entries.c.brain == brain.name, entries.c.marker == marker)
+        .where(entries.c.kind.in_(POINTS + AREAS + OUTLINES), ~annotators.c.machine, stands())
         .group_by(*group)
     )
     valid = valid_pixels(connection, brain.name, marker, brain.pixels(marker))
     labels, new_labels, set_aside = dict.fromkeys(map(str, POINTS), 0), 0, 0
     for section, pixels, kind, count, new in connection.execute(query):
-        if (section, pixels) in valid:
+        if (section, pixels) not in valid:
+            set_aside += count
+        elif kind in labels:
             labels[kind] += count
             new_labels += new
-        else:
-            set_aside += count
     if detections is None:
         return MarkerStatus({}, None, False, (), labels, new_labels, set_aside)
     found = detections.record

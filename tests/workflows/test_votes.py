@@ -4,16 +4,23 @@ import json
 
 import polars as pl
 import pytest
+import shapely
 import tifffile
 
 from ngcellboost.cells.synthetic import paint_section
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.detections import Detections
+from ngcellboost.structures.outline import Outline
+from ngcellboost.structures.roles import Role
 from ngcellboost.workflows.add import add_brain
 from ngcellboost.workflows.detect import detect
 from ngcellboost.workflows.export import export, find_cells
+from ngcellboost.workflows.overview import overview
 from ngcellboost.workflows.status import project_status
+from ngcellboost.workflows.structures.outlines import brain_outlines, store_outlines
+from ngcellboost.workflows.verdicts import keep_labels
 from ngcellboost.workflows.votes import section_votes
+from ngcellboost.workflows.workbench import Workbench
 
 
 def candidate(project, kind, section=2):
@@ -93,6 +100,18 @@ def test_a_replaced_sections_labels_are_set_aside_until_kept(demo, say, tmp_path
     assert project_status(demo).brains[0].markers["signal"].set_aside == 1
     say(demo, "ana", "keep", section=2, target=old)
     assert exported(demo, place)
+
+
+def test_outlines_on_a_replaced_counterstain_are_shown_as_set_aside_and_can_be_kept(demo, tmp_path):
+    fold = Outline("fold", 2, shapely.box(0, 0, 500, 500), Role.EXCLUDED)
+    tifffile.imwrite(tmp_path / "002.tif", paint_section(2, 2200, 1500, seed=1).counterstain)
+    with Workbench(demo) as bench:
+        store_outlines(bench.store, bench.brain("demo"), [fold], "ana")
+        add_brain(demo.root, "demo", {"counterstain": tmp_path / "002.tif"})
+        assert overview(bench)["brains"][0]["markers"]["counterstain"]["set_aside"] == {2: 1}
+        keep_labels(bench, bench.subject("demo", "counterstain"), "ana", [2])
+        assert len(brain_outlines(bench.store, bench.brain("demo"))) == 1
+        assert list(overview(bench)["brains"][0]["markers"]) == ["signal"]
 
 
 def test_the_command_line_exports_and_says_what_is_next(demo, run, tmp_path):
