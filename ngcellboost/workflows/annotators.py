@@ -49,7 +49,8 @@ def sign_in_link(address: str, token: str) -> str:
 
 
 def usual_address(settings: ServerSettings) -> str:
-    return settings.public_url or f"http://localhost:{settings.port}"
+    """A browser keeps its sign-in by the host's name, so every link must name it as `serve` does."""
+    return settings.public_url or f"http://127.0.0.1:{settings.port}"
 
 
 def revoke(store: LabelStore, name: str) -> None:

@@ -44,9 +44,9 @@ def test_an_array_that_is_not_one_channel_is_refused(tmp_path, shape):
 
 def test_a_cells_link_leads_to_it(demo):
     link = ngc.viewer_link(demo, "demo", 120.25, 340, 3)
-    assert link.startswith("http://localhost:8642/")
+    assert link.startswith("http://127.0.0.1:8642/")
     with (
         Server(demo) as server,
-        Caller(server, "ana").opener.open(link.replace("localhost:8642", f"127.0.0.1:{server.port}")) as page,
+        Caller(server, "ana").opener.open(link.replace(":8642", f":{server.port}")) as page,
     ):
         assert "%5B120.7%2C340.5%2C3.5%5D" in page.url

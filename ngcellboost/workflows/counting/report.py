@@ -22,6 +22,7 @@ from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.reports.page import render_page
+from ngcellboost.workflows.annotators import usual_address
 from ngcellboost.workflows.counting import words
 from ngcellboost.workflows.counting.agreement import agreement_of
 from ngcellboost.workflows.counting.audit import Audit, audit_brain
@@ -98,13 +99,12 @@ def write_report(
     """Write the page, by default into the project's folder `reports`."""
     if path is not None and (Path(path).suffix.lower() not in (".html", ".htm") or Path(path).is_dir()):
         raise InputError(f"{path} is not the name of an HTML file: end it in .html.")
-    server = project.settings.server
     with Workbench(project) as bench:
         report = brain_report(bench, name, marker)
     path = Path(
         path or project.root / "reports" / (f"{name}.html" if marker == SIGNAL else f"{name}+{marker}.html")
     )
-    page = report.page((server.public_url or f"http://127.0.0.1:{server.port}").rstrip("/") + "/")
+    page = report.page(usual_address(project.settings.server).rstrip("/") + "/")
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path, report
