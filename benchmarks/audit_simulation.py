@@ -151,7 +151,9 @@ class Audit:
             for r in (brain.kind == POSITIVE, brain.kind == UNSURE)
         ]
         ground = Ground.of(REGIONS, search, *places, brain.area)
-        return Evidence(np.bincount(brain.region, known, REGIONS), *tallies, search, ground)
+        return Evidence(
+            np.bincount(brain.region, known, REGIONS), np.zeros(REGIONS), *tallies, search, ground
+        )
 
     def outcome(self) -> dict[str, list[float]]:
         """Return, for each figure, whether its intervals held the truth; and the whole count's margin."""

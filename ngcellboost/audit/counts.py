@@ -17,6 +17,8 @@ class Evidence:
 
     known: Numbers
     """The cells that people have confirmed. One that they are tied on, or cannot tell, is half a cell."""
+    undecided: Numbers
+    """How many such halves there are. Each may yet be settled either way."""
     positive: Tally
     unsure: Tally
     search: Search
@@ -30,10 +32,10 @@ class Evidence:
 
 def terms(evidence: Evidence, regions: Numbers) -> dict[str, Estimates | None]:
     """Return what each region's count is the sum of. What has not been measured is None."""
-    known = regions @ evidence.known
+    known, doubt = regions @ evidence.known, regions @ evidence.undecided / 2
     missed = NONE if evidence.swept else unfound(evidence.search) if evidence.search.measured else None
     return {
-        "known": Estimates(known, known, known),
+        "known": Estimates(known, known - doubt, known + doubt),
         "positive": unjudged_cells(evidence.positive, regions) if evidence.positive.measured else None,
         "unsure": unjudged_cells(evidence.unsure, regions) if evidence.unsure.measured else None,
         "missed": unfound_by_region(missed, evidence.ground, regions) if missed else None,

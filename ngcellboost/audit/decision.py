@@ -117,6 +117,8 @@ def _for_the_count(
 
     now = {name: reaches(name, 1) for name in (*tallies, "fields")}
     widest = max(now, key=now.__getitem__)
+    if evidence.undecided @ brain / 2 > now[widest]:
+        return {}
     allowed, others = limits.count_margin * count.value, sum(r**2 for n, r in now.items() if n != widest)
     # If the other terms leave no room, this one is brought down to an even share, and they come next.
     target = np.sqrt(max(allowed**2 - others, allowed**2 / len(now)))

@@ -38,7 +38,6 @@ class Tally:
     sampled_vague: Numbers
     later: Numbers
     later_cells: Numbers
-    vague: Numbers
 
     @classmethod
     def of(
@@ -51,7 +50,7 @@ class Tally:
     ) -> Self:
         """`cell` is 1 or 0, or a half for a tie and where nobody could tell. The latter are `vague`."""
         sampled, later = seen == Seen.SAMPLED, seen == Seen.LATER
-        columns = (seen == Seen.NEVER, sampled, sampled * cell, sampled & vague, later, later * cell, vague)
+        columns = (seen == Seen.NEVER, sampled, sampled * cell, sampled & vague, later, later * cell)
         return cls(*(np.bincount(part, column, parts).astype(float) for column in columns))
 
     @property
@@ -63,7 +62,7 @@ class Tally:
 
 
 def unjudged_cells(tally: Tally, regions: Numbers) -> Estimates:
-    """Return each region's cells among its unjudged candidates. The limits allow for the vague verdicts too."""
+    """Return each region's cells among its unjudged candidates."""
     own, strength = tally.within(regions), _borrowed(tally)
     weight = strength / (strength + tally.sampled.sum() - own.sampled)
     trials, cells, vague = (
@@ -78,10 +77,7 @@ def unjudged_cells(tally: Tally, regions: Numbers) -> Estimates:
     frame = own.unjudged + own.later
     low = fewest_hits(cells - vague / 2, trials, frame) - own.later_cells
     high = frame - fewest_hits(trials - cells - vague / 2, trials, frame) - own.later_cells
-    found = around(
-        regions @ _expected(tally, strength), low.clip(0, own.unjudged), high.clip(0, own.unjudged)
-    )
-    return Estimates(found.value, found.low - own.vague / 2, found.high + own.vague / 2)
+    return around(regions @ _expected(tally, strength), low.clip(0, own.unjudged), high.clip(0, own.unjudged))
 
 
 def _borrowed(tally: Tally) -> float:

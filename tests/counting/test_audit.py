@@ -192,8 +192,18 @@ def test_cant_tell_widens_the_intervals_and_a_deciding_verdict_settles_a_tie(ben
     task = do_task(bench, "c", truth, "quality", positives=100, annotator="ana", seed=0)
     answer(bench, task, truth.clear(), "ben", first=20)
     assert audit_brain(bench, "c").rates.wrong_positives.value == 0.1
+    assert vars(audit_brain(bench, "c").terms["known"]) == {"value": 90, "low": 80, "high": 100}
     do_task(bench, "c", truth, "disagreements", annotator="cy")
     assert audit_brain(bench, "c").rates.wrong_positives.value == 0
+
+
+def test_a_count_that_hangs_on_ties_asks_for_them_to_be_settled(bench, staged):
+    truth = staged({"positive": (100, 0)})
+    do_task(bench, "b", truth, "unaided", annotator="ana", sections="1-4")
+    do_task(bench, "b", truth.head(60), "unaided", annotator="ben", sections="1-4")
+    figures = brain_report(bench, "b").figures
+    assert [figures["counts"][0][f"corrected{limit}"] for limit in ("", "_low", "_high")] == [80, 60, 100]
+    assert figures["verdict"]["headline"] == "Review 40 undecided candidates"
 
 
 def test_a_sample_does_not_vouch_for_candidates_that_have_changed(bench, staged):

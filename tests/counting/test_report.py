@@ -7,10 +7,12 @@ import pytest
 import xgboost
 
 from benchmarks.audit_staging import answer, do_task, stage_brain
+from ngcellboost.errors import InputError
 from ngcellboost.project.detectors import Detector
 from ngcellboost.workflows.add import add_brain
 from ngcellboost.workflows.counting.add_regions import add_regions
 from ngcellboost.workflows.counting.agreement import brain_agreement
+from ngcellboost.workflows.counting.audit import project_counts
 from ngcellboost.workflows.counting.report import feature_gains, write_report
 from ngcellboost.workflows.detect import detect
 from ngcellboost.workflows.export import export
@@ -116,6 +118,8 @@ def test_of_five_experts_the_first_is_singled_out_even_before_any_detector(share
         tmp_path, "b", {"signal": data / "images"}, pixel_size_um=0.625, section_spacing_um="none"
     )
     detect(project)
+    with pytest.raises(InputError, match="No brain has cells"):
+        project_counts(project)
     for number in range(1, 6):
         import_labels(project, "b", data / f"expert_{number}.csv", f"expert {number}", complete=True)
     path, report = write_report(project, "b")

@@ -53,6 +53,8 @@ class Basis:
     fields_searched: int
     fields: int
     misses_found: float
+    undecided: int
+    """The candidates on which people are tied, or cannot tell."""
     swept: bool
     """Every section has been searched completely."""
 
@@ -112,6 +114,7 @@ def audit_brain(bench: Workbench, name: str, marker: str = SIGNAL) -> Audit:
             len(evidence.search.stratum),
             fields,
             found.missed.known if evidence.swept else float(evidence.search.misses.sum()),
+            int(evidence.undecided.sum()),
             evidence.swept,
         ),
         work_of(read.labels, detections, count or Estimate(*[float(counts["merged"][0])] * 3)),
@@ -163,7 +166,7 @@ def project_counts(project: Project) -> pl.DataFrame:
                 log.warning("%s is left out: it has no candidates yet.", brain.name)
             for marker in markers:
                 found = audit_brain(bench, brain.name, marker)
-                if not (found.detector or found.counts["raw"].any()):
+                if not (found.detector or found.counts["raw"].sum()):
                     log.warning("%s of %s is left out: no detector has scored it.", marker, brain.name)
                     continue
                 about = {"brain": brain.name, "marker": marker}
@@ -192,7 +195,7 @@ def write_counts(project: Project, path: Path | str) -> int:
     table = project_counts(project)
     with replacing(path) as temporary:
         write_csv(temporary, [table.with_columns(pl.col(pl.Float64).round_sig_figs(8))])
-    log.info("Wrote %s rows to %s.", f"{len(table):,}", path)
+    log.info("Wrote the counts of %s to %s.", ", ".join(table["brain"].unique().sort()), path)
     if unaudited := table.filter(pl.col("corrected").is_null())["brain"].unique().sort().to_list():
         log.warning(
             "No corrected counts yet for %s: `ngcellboost report BRAIN` says why.", ", ".join(unaudited)

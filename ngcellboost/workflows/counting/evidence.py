@@ -72,10 +72,14 @@ def findings(
         _tally(detected.filter(name == CLASS), samples.candidate_sample(connection, subject, name), parts)
         for name in ("positive", "unsure")
     )
-    halves = pl.concat([detected, misses]).filter(VERDICT == 0.5)
+    halves = np.bincount(
+        pl.concat([detected, misses]).filter(VERDICT == 0.5)["part"], minlength=parts
+    ).astype(float)
     confirmed = cells.table.filter(pl.col("status") == "confirmed")
-    known = np.bincount(confirmed["part"], minlength=parts) + np.bincount(halves["part"], minlength=parts) / 2
-    evidence = Evidence(known, positive, unsure, search, Ground.of(parts, search, shown, finds, unswept_area))
+    known = np.bincount(confirmed["part"], minlength=parts).astype(float) + halves / 2
+    evidence = Evidence(
+        known, halves, positive, unsure, search, Ground.of(parts, search, shown, finds, unswept_area)
+    )
 
     # Labels that the detector was trained on never vouch for it.
     fair, fair_misses = (table.filter(~pl.col("trained")) for table in (detected, misses))
