@@ -39,9 +39,12 @@ def read_outlines(
         raise InputError(f"There is no file {path}: check the path.")
     outlines = []
     for file in files:
-        for index, feature in enumerate(_features(file), 1):
+        features = _features(file)
+        # QuPath leaves out the first plane, so only the other outlines tell that a file is of a stack.
+        first_plane = 0 if any(map(_states_plane, features)) else None
+        for index, feature in enumerate(features, 1):
             try:
-                found = _outline(feature, file, sections, section, role)
+                found = _outline(feature, file, sections, section, role, first_plane)
             except (AttributeError, LookupError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
                 raise InputError(
                     f"Feature {index} of {file} is not a valid outline ({error}): mend it or export it again."
@@ -59,8 +62,20 @@ def _features(path: Path) -> list[Any]:
     return features if isinstance(features, list) else []
 
 
+def _states_plane(feature: Any) -> bool:
+    match feature:
+        case {"geometry": {"plane": {"z": _}}}:
+            return True
+    return False
+
+
 def _outline(
-    feature: dict[str, Any], path: Path, sections: Sequence[int], section: int | None, role: Role | None
+    feature: dict[str, Any],
+    path: Path,
+    sections: Sequence[int],
+    section: int | None,
+    role: Role | None,
+    first_plane: int | None,
 ) -> Outline | None:
     geometry, properties = feature.get("geometry") or {}, feature.get("properties") or {}
     role = role or Role(properties.get("role", Role.STRUCTURE))
@@ -80,7 +95,8 @@ def _outline(
     if not name and role in (Role.STRUCTURE, Role.REGION):
         raise InputError(f"An outline in {path} has no name: give each a classification or a name.")
     if section is None:
-        section = _section(properties.get("section"), geometry.get("plane", {}).get("z"), path, sections)
+        plane = geometry.get("plane", {}).get("z", first_plane)
+        section = _section(properties.get("section"), plane, path, sections)
     return Outline(
         str(name or role.value).strip(), section, shapely.transform(drawn, lambda xy: xy - 0.5), role
     )

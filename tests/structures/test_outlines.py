@@ -92,3 +92,10 @@ def test_the_latest_word_on_a_proposal_stands_until_it_is_undone_or_its_pixels_c
             assert [o.uid for o in brain_outlines(store, brain)] == standing
         with store.reading() as connection:
             assert standing_outlines(connection, "demo", {"counterstain": {2: "replaced"}}) == []
+
+
+def test_an_outline_of_a_stack_that_states_no_plane_lies_in_the_first(tmp_path):
+    first, second = feature(name="a"), feature(name="b")
+    second["geometry"]["plane"] = {"c": -1, "z": 1, "t": 0}
+    outlines = read_outlines(saved(tmp_path / "mouse7.geojson", [first, second]), [5, 6, 7])
+    assert [outline.section for outline in outlines] == [5, 6]
