@@ -49,8 +49,7 @@ def detect(
     scheduler: Scheduler = None,
 ) -> None:
     """Bring candidates, scores and layers up to date."""
-    from ngcellboost.project.settings import save_marker_settings
-    from ngcellboost.workflows.detect import detect
+    from ngcellboost.workflows.detect import detect, set_cell_diameter
     from ngcellboost.workflows.jobs import Runner
 
     try:
@@ -62,7 +61,7 @@ def detect(
             f"--skip cannot be {skip}: give section numbers with commas between, or none."
         ) from None
     if cell_diameter is not None:
-        save_marker_settings(open_project(context).settings_file, marker, cell_diameter_um=cell_diameter)
+        set_cell_diameter(open_project(context), brain, marker, cell_diameter)
     detect(
         open_project(context),
         brain,

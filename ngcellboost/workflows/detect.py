@@ -31,6 +31,7 @@ from ngcellboost.project.files import locked
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.project.pixels import StoredImage
+from ngcellboost.project.settings import save_marker_settings
 from ngcellboost.workflows.jobs import LOCAL, Runner
 from ngcellboost.workflows.layers import write_layers
 from ngcellboost.workflows.method import Method
@@ -64,6 +65,13 @@ def detect(
         counts = ", ".join(f"{count:,} {kind}" for kind, count in detections.counts.items())
         log.info("%s: %s (%s).", brain.name, counts, _scored_by(project, marker, method, detections))
     return results
+
+
+def set_cell_diameter(project: Project, name: str | None, marker: str, diameter_um: float) -> None:
+    """Save a marker's diameter, which holds for every brain, unless the brain or the marker is misspelt."""
+    for brain in [project.brain(name)] if name else brains_with(project, marker):
+        brain.channel(marker)
+    save_marker_settings(project.settings_file, marker, cell_diameter_um=diameter_um)
 
 
 def brains_with(project: Project, marker: str) -> list[Brain]:

@@ -134,6 +134,13 @@ def test_candidates_are_out_of_date_once_anything_that_they_came_from_changes(tm
     assert project_status(project).brains[0].markers["signal"].up_to_date
 
 
+@pytest.mark.parametrize("misspelt", [["nope"], ["--marker", "nope"]])
+def test_a_refused_detect_leaves_the_settings_alone(demo, run, misspelt):
+    before = demo.settings_file.read_bytes()
+    assert "nope" in run("-C", demo.root, "detect", *misspelt, "--cell-diameter", 30, fails=True)
+    assert demo.settings_file.read_bytes() == before
+
+
 def test_a_moved_project_works(demo, tmp_path):
     before = detect(demo)["demo"].record
     moved = Project.open(demo.root.rename(tmp_path / "a [b] %20 ü?#"))
