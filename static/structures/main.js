@@ -13,7 +13,7 @@ if (viewer.started) {
   showPanel(page);
   if (!fromLink) viewer.setZoom(1.03 * viewer.zoomToFit(setup.size[0], setup.size[1]));
   bindKeys(page.actions);
-  page.start();
+  page.start(fromLink);
 } else {
   fill(byId("panel"), h("p", { className: "note failed" }, "This page needs a browser with WebGL 2."));
 }

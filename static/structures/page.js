@@ -1,6 +1,6 @@
 // What the structures page does: judge proposals, draw outlines, and ask why.
 
-import { ROOT, UNHURRIED, eventually, get, messageOf, setup } from "../api.js";
+import { ROOT, UNHURRIED, eventually, get, messageOf, setup, sleep } from "../api.js";
 import { fill, h } from "../dom.js";
 import { Overlay } from "../review/overlay.js";
 import * as viewer from "../review/viewer.js";
@@ -10,6 +10,7 @@ import { Atlas, frameOf, holds } from "./atlas.js";
 
 export const COLOURS = { outline: "#35c49a", proposal: "#f0e442", disputed: "#f0783c", other: "#9aa3b5" };
 const CLICK_PX = 4;
+const START_MS = 10_000;
 const NOTICE_MS = 4000;
 
 /** Fires "change". */
@@ -45,7 +46,8 @@ export class StructuresPage extends EventTarget {
     hide_markers: { press: () => this.#hide(!this.overlay.hidden) },
   };
 
-  async start() {
+  /** @param {boolean} stay The page was opened at a particular view. */
+  async start(stay) {
     document.body.append(this.#notice);
     this.overlay.painters.push((overlay, section) => this.#paint(overlay, section));
     addEventListener(
@@ -56,7 +58,14 @@ export class StructuresPage extends EventTarget {
     addEventListener("pointerdown", (event) => this.#press(event), true);
     addEventListener("keydown", (event) => event.key === "Escape" && this.cancel(), true);
     this.atlas.addEventListener("change", () => this.#update());
+    // Until its first layer has loaded, the client would undo a move.
+    while (!viewer.isLoaded() && performance.now() < START_MS) await sleep(50);
+    const opening = viewer.centre();
+    const zoom = viewer.zoom();
     await eventually(() => this.atlas.load());
+    if (!stay) return;
+    viewer.moveTo(opening);
+    viewer.setZoom(zoom);
   }
 
   get proposals() {

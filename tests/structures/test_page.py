@@ -18,6 +18,9 @@ def test_proposals_are_judged_outlines_drawn_and_cells_lit_in_the_viewer(atlas):
         page = seat.page
         page.goto(f"{seat.root}v/b/structures")
         seat.loaded()
+        first = next(one for one in all_proposals(atlas.brain("b")) if one.name == "compact")
+        section, *centre = seat.drawn().place
+        assert (section, first.polygon.contains(shapely.Point(centre))) == (first.section, True)
         page.select_option("#structure", "oblique")
         expect(page.locator(".reason").first).to_contain_text("Cells tilted between")
         for key in "cd":
@@ -35,10 +38,10 @@ def test_proposals_are_judged_outlines_drawn_and_cells_lit_in_the_viewer(atlas):
         assert shapely.from_wkt(confirmed.shape).equals(proposed.polygon)
         assert (confirmed.section, confirmed.generation) == (proposed.section, "S1")
 
-        assert not len(rings(seat.drawn(), "#56e0ff"))
+        assert not len(rings(seat.drawn(), "#ff3d9a"))
         page.locator(".reason").first.click()
         page.wait_for_function("() => viewer.layerManager.getLayerByName('lit cells').visible")
-        assert len(rings(seat.drawn(), "#56e0ff")) > 50
+        assert len(rings(seat.drawn(), "#ff3d9a")) > 50
 
         seat.look_at(3, 500, 400, zoom=1)
         page.select_option("#role", "region")

@@ -30,7 +30,7 @@ from precomputed.pyramid import CHUNK, halved, metadata_files
 from precomputed.states import image_layer, ring_layer
 
 LAYERS = {"map": "probability", "cells": "lit cells"}
-MAP_COLOUR, LIT_COLOUR = "#e69f00", "#56e0ff"
+MAP_COLOUR, LIT_COLOUR = "#e69f00", "#ff3d9a"
 MAP_SHADER = f"""\
 #uicontrol vec3 colour color(default="{MAP_COLOUR}")
 void main() {{
