@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ngcellboost.cells.recipe import Recipe
-from ngcellboost.errors import InputError
+from ngcellboost.errors import InputError, StoredDataError
 from ngcellboost.project.brain import Brain, channel_roles
 from ngcellboost.project.files import FORMAT, Frozen, Record, replacing
 
@@ -73,7 +73,12 @@ def write_table(path: Path, table: "pl.DataFrame") -> None:
 def read_table(path: Path, columns: Sequence[str] | None = None) -> "pl.DataFrame":
     import polars as pl
 
-    return pl.read_parquet(path, columns=None if columns is None else list(columns), glob=False)
+    try:
+        return pl.read_parquet(path, columns=None if columns is None else list(columns), glob=False)
+    except pl.exceptions.ComputeError:
+        raise StoredDataError(
+            f"{path} is damaged: restore it from a backup, or, if it is a brain's, delete it and detect again."
+        ) from None
 
 
 @dataclass(frozen=True)

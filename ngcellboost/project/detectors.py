@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+from zipfile import BadZipFile
 
 from pydantic import Field
 
 from ngcellboost.cells.recipe import Recipe
-from ngcellboost.errors import InputError
+from ngcellboost.errors import InputError, StoredDataError
 from ngcellboost.project.files import Frozen, Record, locked
 from ngcellboost.project.folder import Project
 
@@ -124,8 +125,12 @@ class Detector:
     def _arrays(self, file: str) -> dict[str, "Floats"]:
         import numpy as np
 
-        with np.load(self.folder / file) as arrays:
-            return dict(arrays)
+        path = self.folder / file
+        try:
+            with path.open("rb") as stored, np.load(stored) as arrays:
+                return dict(arrays)
+        except (ValueError, EOFError, BadZipFile):
+            raise StoredDataError(f"{path} is damaged: restore it from a backup.") from None
 
 
 def generation_names(project: Project) -> list[str]:

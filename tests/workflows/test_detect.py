@@ -141,6 +141,20 @@ def test_a_refused_detect_leaves_the_settings_alone(demo, run, misspelt):
     assert demo.settings_file.read_bytes() == before
 
 
+def test_a_table_or_a_detector_that_was_cut_short_is_named(demo):
+    detections = Detections.open(demo.brain("demo"), "signal")
+    for table in detections.folder.glob("scores/2-*"):
+        os.truncate(table, 100)
+    with pytest.raises(StoredDataError, match="delete it and detect again"):
+        detections.scores(2)
+    for table in detections.folder.glob("scores/2-*"):
+        table.unlink()
+    assert len(detect(demo)["demo"].scores(2))
+    os.truncate(demo.root / "detectors" / "G1" / "average-cells.npz", 100)
+    with pytest.raises(StoredDataError, match=r"average-cells\.npz is damaged"):
+        detect(demo)
+
+
 def test_a_moved_project_works(demo, tmp_path):
     before = detect(demo)["demo"].record
     moved = Project.open(demo.root.rename(tmp_path / "a [b] %20 ü?#"))
