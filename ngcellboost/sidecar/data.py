@@ -8,7 +8,7 @@ from flask import Blueprint, Response, abort, request, send_file
 from pydantic import Field, RootModel
 
 from ngcellboost.sidecar.context import annotator, bench, body
-from ngcellboost.workflows.view import read_chunks, read_data
+from ngcellboost.workflows.view_files import read_chunks, read_data
 
 routes = Blueprint("data", __name__, url_prefix="/data")
 
