@@ -3,7 +3,8 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, ParamSpec
 
@@ -47,6 +48,14 @@ _drawing = threading.Lock()
 Arguments = ParamSpec("Arguments")
 
 
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw and save a figure within this."""
+    with _drawing, mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
 def plot(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
     """Make a function that draws a figure return it as an image's `src`, in the common style.
 
@@ -56,8 +65,7 @@ def plot(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
     @wraps(draw)
     def drawn(*arguments: Arguments.args, **options: Arguments.kwargs) -> str:
         file = io.BytesIO()
-        with _drawing, mpl.rc_context(STYLE), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        with styled():
             draw(*arguments, **options).savefig(file, format="svg", dpi=150, metadata={"Date": None})
         return data_uri(file.getvalue(), "image/svg+xml")
 

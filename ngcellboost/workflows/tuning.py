@@ -83,20 +83,21 @@ def _curve(image: StoredImage, method: Method, marks: Points) -> NDArray[np.int6
 
 
 def plot_tuning(tuning: Tuning, path: Path) -> None:
-    from matplotlib.figure import Figure
+    from ngcellboost.reports.style import GREY, new_figure, styled
 
-    figure = Figure(figsize=(6, 4.5), dpi=130, layout="constrained")
-    upper, lower = figure.subplots(2, sharex=True)
-    upper.set_title(f"Segmentation of {tuning.cells:,} marked cells: threshold {tuning.chosen:g} chosen")
-    for axes, values, label in (
-        (upper, 100 * tuning.missed, "Cells with no candidate (%)"),
-        (lower, tuning.candidates, "Candidates per cell"),
-    ):
-        axes.semilogx(THRESHOLDS, values / tuning.cells, marker=".")
-        axes.axvline(tuning.chosen, color="grey", linestyle="--")
-        axes.set(ylabel=label, ylim=0)
-    ticks = [2.5, 3, 4, 5, 7, 10, 14, 20]
-    lower.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-    lower.minorticks_off()
-    lower.set_xlabel("Threshold, in units of the section's noise")
-    figure.savefig(path)
+    with styled():
+        figure = new_figure(4.5, 6)
+        upper, lower = figure.subplots(2, sharex=True)
+        upper.set_title(f"Segmentation of {tuning.cells:,} marked cells: threshold {tuning.chosen:g} chosen")
+        for axes, values, label in (
+            (upper, 100 * tuning.missed, "Cells with no candidate (%)"),
+            (lower, tuning.candidates, "Candidates per cell"),
+        ):
+            axes.semilogx(THRESHOLDS, values / tuning.cells, marker=".")
+            axes.axvline(tuning.chosen, color=GREY, linestyle="--")
+            axes.set(ylabel=label, ylim=0)
+        ticks = [2.5, 3, 4, 5, 7, 10, 14, 20]
+        lower.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        lower.minorticks_off()
+        lower.set_xlabel("Threshold, in units of the section's noise")
+        figure.savefig(path, dpi=130)
