@@ -70,7 +70,7 @@ class Gathered:
         return folds
 
 
-def labelled_sections(
+def sections_with_votes(
     connection: sa.Connection, brain: Brain, marker: str, *, cant_tell: bool = False
 ) -> list[int]:
     """Return the sections in which people have judged, marked or covered something."""
@@ -90,7 +90,7 @@ def gather(project: Project, marker: str, method: Method, runner: Runner) -> Gat
     brains = {brain.name: brain for brain in brains_with(project, marker)}
     parts = []
     with LabelStore(project.labels_url) as store, store.reading() as connection:
-        labelled = {name: labelled_sections(connection, brain, marker) for name, brain in brains.items()}
+        labelled = {name: sections_with_votes(connection, brain, marker) for name, brain in brains.items()}
         if not any(labelled.values()):
             raise InputError(
                 "There are no labels to learn from: judge some candidates in `ngcellboost serve`, "

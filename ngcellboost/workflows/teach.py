@@ -15,7 +15,7 @@ from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
-from ngcellboost.workflows.examples import labelled_sections
+from ngcellboost.workflows.examples import sections_with_votes
 from ngcellboost.workflows.votes import section_votes
 
 POOL = 60_000
@@ -92,7 +92,7 @@ class Teacher:
         """Return the candidates that anyone has voted on, with their features, in the order of the first votes."""
         parts = [self._pool.clear().with_columns(settled=pl.lit(0, pl.Int8), entry=pl.lit(0, pl.Int64))]
         with LabelStore(self._project.labels_url) as store, store.reading() as connection:
-            sections = labelled_sections(connection, self._brain, self._marker, cant_tell=True)
+            sections = sections_with_votes(connection, self._brain, self._marker, cant_tell=True)
             for votes in section_votes(connection, self._brain, self._marker, self._detections, sections):
                 first = votes.votes.group_by(row="site").agg(pl.col("entry").min())
                 table = self._table(votes.section)

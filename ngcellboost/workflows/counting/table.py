@@ -9,6 +9,7 @@ import polars as pl
 
 from ngcellboost.audit.counts import corrected_counts, scaled_counts
 from ngcellboost.audit.intervals import Estimates, Numbers
+from ngcellboost.cells.linking import SHIFT_IN_RADII
 from ngcellboost.cells.pairing import match_points
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.folder import Project
@@ -18,8 +19,6 @@ from ngcellboost.workflows.counting.region_rows import Row, areas_px
 from ngcellboost.workflows.counting.survey import laid_out
 from ngcellboost.workflows.export import Cells, find_cells
 from ngcellboost.workflows.workbench import Subject
-
-SHIFT_IN_RADII = 5
 
 
 @dataclass(frozen=True)
