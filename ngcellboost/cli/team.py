@@ -48,7 +48,7 @@ def add_annotator(context: typer.Context, name: Name) -> None:
         f"Send this to {name} alone. It works until you revoke it, and cannot be shown again:",
         file=sys.stderr,
     )
-    print(sign_in_link(usual_address(project.settings.server), token))
+    print(sign_in_link(usual_address(project), token))
 
 
 @annotators.command("list")

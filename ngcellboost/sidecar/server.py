@@ -18,7 +18,7 @@ from ngcellboost.errors import InputError
 from ngcellboost.project.folder import Project
 from ngcellboost.sidecar.app import LARGEST_BODY, create_app
 from ngcellboost.sidecar.context import Sidecar
-from ngcellboost.workflows.annotators import admit_host, sign_in_link
+from ngcellboost.workflows.annotators import admit_host, serving_on, sign_in_link
 from ngcellboost.workflows.workbench import Workbench
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,7 @@ def serve(
         Workbench(project) as bench,
         _listen(host, settings.port if port is None else port, PORTS_TRIED if moving else 1) as listener,
         Sidecar(bench) as sidecar,
+        serving_on(project, listener.getsockname()[1]),
     ):
         bound, port = listener.getsockname()[:2]
         where = ipaddress.ip_address(bound)
@@ -74,7 +75,9 @@ def serve(
             )
         if moving and port != settings.port:
             log.warning(
-                "Port %s is in use, so this is port %s: change it in invitations too.", settings.port, port
+                "Port %s is in use, so this is port %s: change it in earlier invitations.",
+                settings.port,
+                port,
             )
         log.info("Serving %s until you press Ctrl+C. This link signs in %s:", project.root, name)
         print(sign_in_link(settings.public_url or address, printed) + landing, flush=True)

@@ -1,5 +1,7 @@
 """Let people in, and shut them out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -10,11 +12,12 @@ from ngcellboost.labels.log import register_annotator, stands
 from ngcellboost.labels.schema import POINTS, annotators, entries, leases
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.labels.tokens import Purpose
-from ngcellboost.project.settings import ServerSettings
+from ngcellboost.project.folder import Project
 
 SESSION_DAYS = 90
 HOST_LINK_DAYS = 30
 ONCE_DAYS = 5 / (24 * 60)
+PORT_FILE = ".port"
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,28 @@ def sign_in_link(address: str, token: str) -> str:
     return f"{address.rstrip('/')}/signin?token={token}"
 
 
-def usual_address(settings: ServerSettings) -> str:
+@contextmanager
+def serving_on(project: Project, port: int) -> Iterator[None]:
+    """Note the server's port while it runs, for the links that other commands make."""
+    path = project.root / PORT_FILE
+    with suppress(OSError):
+        path.write_text(str(port))
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            if path.read_text() == str(port):
+                path.unlink()
+
+
+def usual_address(project: Project) -> str:
     """A browser keeps its sign-in by the host's name, so every link must name it as `serve` does."""
-    return settings.public_url or f"http://127.0.0.1:{settings.port}"
+    settings = project.settings.server
+    try:
+        port = int((project.root / PORT_FILE).read_text())
+    except (OSError, ValueError):
+        port = settings.port
+    return settings.public_url or f"http://127.0.0.1:{port}"
 
 
 def revoke(store: LabelStore, name: str) -> None:

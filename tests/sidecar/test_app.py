@@ -230,6 +230,12 @@ def test_a_busy_port_gets_a_sentence(demo, run):
         assert f"Port {port} is in use" in run("-C", demo.root, "serve", "--port", port, fails=True)
 
 
+def test_an_invitation_names_the_port_of_the_running_server(demo, run):
+    with Server(demo) as server:
+        assert f"{server.address}/signin" in run("-C", demo.root, "annotators", "add", "Ben")
+    assert "http://127.0.0.1:8642/signin" in run("-C", demo.root, "annotators", "add", "Ben")
+
+
 def test_the_command_line_exports_a_history_and_restores_it(demo, run, tmp_path):
     first, second = tmp_path / "first.csv", tmp_path / "second.csv"
     run("-C", demo.root, "labels", "export", "demo", first)

@@ -34,7 +34,7 @@ def viewer_link(
     """Return the address at which `serve` shows a cell. It holds no secret: whoever opens it signs in."""
     project.brain(name).channel(marker)
     place = Place(marker=marker, section=section, x=round(x, 1), y=round(y, 1))
-    return place_link(usual_address(project.settings.server).rstrip("/") + "/", name, place)
+    return place_link(usual_address(project).rstrip("/") + "/", name, place)
 
 
 def view_at(bench: Workbench, brain: str, place: Place) -> State:

@@ -104,7 +104,7 @@ def write_report(
     path = Path(
         path or project.root / "reports" / (f"{name}.html" if marker == SIGNAL else f"{name}+{marker}.html")
     )
-    page = report.page(usual_address(project.settings.server).rstrip("/") + "/")
+    page = report.page(usual_address(project).rstrip("/") + "/")
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path, report
