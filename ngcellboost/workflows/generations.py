@@ -38,9 +38,12 @@ def describe(detector: Detector) -> list[str]:
         f"{chosen.unsure_per_positive:.2f} unsure to review for each positive."
     )
     work = ", ".join(
-        f"{choice.unsure_per_positive:.2f} at {choice.wrong_positives:.0%}" for choice in record.choices
+        f"{choice.unsure_per_positive:.2f} at {choice.wrong_positives:.0%}"
+        if choice.unsure_per_positive < 100
+        else f"over 100 at {choice.wrong_positives:.0%}"
+        for choice in record.choices
     )
-    lines.append(f"At other error rates that would be {work}.")
+    lines.append(f"Unsure for each positive at other error rates: {work}.")
     if record.worse_on:
         lines.append(
             f"{detector.name} is worse than {record.compared_with} on {', '.join(record.worse_on)}, so training "
