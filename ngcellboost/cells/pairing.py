@@ -18,7 +18,9 @@ LIKE_SIZE = 1.6
 
 def close_pairs(a: Points, b: Points, reach: float) -> tuple[Rows, Rows, NDArray[np.float64]]:
     """Return the rows of `a` and of `b` that lie within `reach`, and their distances."""
-    pairs = KDTree(a[:, :2]).sparse_distance_matrix(KDTree(b[:, :2]), reach, output_type="ndarray")
+    # Each tree is asked once, so one that is quick to build beats a balanced one.
+    first, second = (KDTree(points[:, :2], balanced_tree=False, compact_nodes=False) for points in (a, b))
+    pairs = first.sparse_distance_matrix(second, reach, output_type="ndarray")
     return pairs["i"], pairs["j"], pairs["v"]
 
 

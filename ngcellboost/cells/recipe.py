@@ -6,6 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Preset = Literal["default", "paper"]
+REVISION = 1
+"""Raise it when the code gives other candidates or features for the same recipe, so that none is reused."""
 
 
 class Recipe(BaseModel):

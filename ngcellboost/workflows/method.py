@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
-from ngcellboost.cells.recipe import PRESETS, Preset, Recipe
+from ngcellboost.cells.recipe import PRESETS, REVISION, Preset, Recipe
 from ngcellboost.project.brain import Brain, channel_roles
 from ngcellboost.project.detections import key_of
 from ngcellboost.project.detectors import Detector
@@ -51,7 +51,7 @@ class Method:
         cells = {
             role: hashlib.sha256(cell.data).hexdigest() for role, cell in sorted(self.average_cells.items())
         }
-        return key_of(self.recipe.model_dump_json(), cells)
+        return key_of(REVISION, self.recipe.model_dump_json(), cells)
 
     def detector_for(self, brain: Brain, marker: str) -> Detector | None:
         """A detector that has never been without a counterstain cannot judge a brain that has none."""
