@@ -21,6 +21,7 @@ import { messageOf, post, setup, sleep } from "./api.js";
 /** @typedef {{entry: Entry, order: number, at: number, refused?: string}} Waiting */
 
 const BATCH = 100;
+const BATCH_CHARACTERS = 250_000;
 const RETRY_MS = 500;
 
 export function newUid() {
@@ -83,10 +84,17 @@ export class Outbox extends EventTarget {
     this.#send();
   }
 
+  /** The oldest that wait, as many as the server takes in one request. */
+  #nextBatch() {
+    let size = 0;
+    const oldest = this.#all.filter((one) => !one.refused).slice(0, BATCH);
+    return oldest.filter((one, index) => (size += JSON.stringify(one).length) <= BATCH_CHARACTERS || !index);
+  }
+
   async #send() {
     if (this.#sending) return;
     this.#sending = true;
-    for (let batch; (batch = this.#all.filter((one) => !one.refused).slice(0, BATCH)).length; this.#read()) {
+    for (let batch; (batch = this.#nextBatch()).length; this.#read()) {
       try {
         const entries = batch.map(({ entry, at }) => ({
           ...entry,

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
-from zipfile import BadZipFile
 
 from pydantic import Field
 
 from ngcellboost.cells.recipe import Recipe
-from ngcellboost.errors import InputError, StoredDataError
-from ngcellboost.project.files import Frozen, Record, locked
+from ngcellboost.errors import InputError
+from ngcellboost.project.arrays import load_arrays
+from ngcellboost.project.files import Frozen, Record, generation_numbers, locked, next_generation
 from ngcellboost.project.folder import Project
 
 if TYPE_CHECKING:
@@ -112,30 +112,19 @@ class Detector:
     def forest(self) -> "Forest":
         from ngcellboost.cells.forest import Forest
 
-        return Forest(**self._arrays(FOREST_FILE))  # type: ignore[arg-type]
+        return Forest(**load_arrays(self.folder / FOREST_FILE))
 
     @cached_property
     def average_cells(self) -> dict[str, "Floats"]:
-        return self._arrays(AVERAGE_CELLS_FILE)
+        return load_arrays(self.folder / AVERAGE_CELLS_FILE)
 
     def members(self) -> list[bytes]:
         """Return the XGBoost models, as JSON."""
         return [path.read_bytes() for path in sorted(self.folder.glob("member-*.json"))]
 
-    def _arrays(self, file: str) -> dict[str, "Floats"]:
-        import numpy as np
-
-        path = self.folder / file
-        try:
-            with path.open("rb") as stored, np.load(stored) as arrays:
-                return dict(arrays)
-        except (ValueError, EOFError, BadZipFile):
-            raise StoredDataError(f"{path} is damaged: restore it from a backup.") from None
-
 
 def generation_names(project: Project) -> list[str]:
-    names = (path.parent.name for path in (project.root / "detectors").glob(f"G*/{RECORD_FILE}"))
-    return sorted((name for name in names if name[1:].isdecimal()), key=lambda name: int(name[1:]))
+    return [f"G{number}" for number in generation_numbers(project.root / "detectors", "G")]
 
 
 def current_names(project: Project) -> dict[str, str]:
@@ -145,8 +134,7 @@ def current_names(project: Project) -> dict[str, str]:
 
 
 def next_folder(project: Project) -> Path:
-    last = max((int(name[1:]) for name in generation_names(project)), default=0)
-    return project.root / "detectors" / f"G{last + 1}"
+    return next_generation(project.root / "detectors", "G")
 
 
 def detectors_lock(project: Project) -> AbstractContextManager[None]:

@@ -81,3 +81,13 @@ class Record(Frozen):
     def write(self, path: Path) -> None:
         with replacing(path, durable=True) as temporary:
             temporary.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+
+def generation_numbers(folder: Path, letter: str) -> list[int]:
+    """Return the numbers of the folders named like G1, G2, ..., in order."""
+    names = (path.name[1:] for path in folder.glob(f"{letter}*"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
+def next_generation(folder: Path, letter: str) -> Path:
+    return folder / f"{letter}{max(generation_numbers(folder, letter), default=0) + 1}"

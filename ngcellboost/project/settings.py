@@ -19,11 +19,13 @@ format = {FORMAT}
 """
 
 
-class Table(BaseModel):
+class StrictModel(BaseModel):
+    """What a user or a page supplies: unknown keys and numbers that are not finite are refused."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
-class MarkerSettings(Table):
+class MarkerSettings(StrictModel):
     """How one marker's cells are sought. What is not set here comes from the detector or the preset."""
 
     cell_diameter_um: float | None = Field(None, ge=2, le=100)
@@ -34,7 +36,7 @@ class MarkerSettings(Table):
     missed_cells: float = Field(0.05, gt=0, lt=0.5)
 
 
-class LabelSettings(Table):
+class LabelSettings(StrictModel):
     url: str | None = None
     """A database URL. Without one the store is a SQLite file in the project folder."""
 
@@ -47,7 +49,7 @@ Key = Annotated[
 ]
 
 
-class KeySettings(Table):
+class KeySettings(StrictModel):
     """The keys of the review. The defaults are ones that Neuroglancer leaves free."""
 
     confirm: Key = "c"
@@ -78,7 +80,7 @@ class KeySettings(Table):
 WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s/?#@]+(/[A-Za-z0-9._~/-]*)?$")]
 
 
-class ServerSettings(Table):
+class ServerSettings(StrictModel):
     port: int = Field(8642, ge=1, le=65535)
     public_url: WebAddress | None = None
     """Where colleagues reach the server, if that is through a reverse proxy."""
@@ -90,7 +92,7 @@ class ServerSettings(Table):
     """The client that read-only links open in. The server never calls it."""
 
 
-class ToleranceSettings(Table):
+class ToleranceSettings(StrictModel):
     """What a finished brain may have. An error rate passes once its whole interval is within its tolerance."""
 
     wrong_positives: float = Field(0.10, gt=0, lt=1)
@@ -99,12 +101,12 @@ class ToleranceSettings(Table):
     """How far the corrected count's interval may reach either way, as a share of the count."""
 
 
-class CountSettings(Table):
+class CountSettings(StrictModel):
     section_thickness_um: float | None = Field(None, gt=0)
     """Needed only if it is less than the spacing, because the sections between were not numbered."""
 
 
-class Settings(Table):
+class Settings(StrictModel):
     format: int = FORMAT
     markers: dict[str, MarkerSettings] = Field(default_factory=dict)
     labels: LabelSettings = Field(default_factory=LabelSettings)

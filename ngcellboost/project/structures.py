@@ -8,12 +8,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from ngcellboost.errors import InputError
+from ngcellboost.project.arrays import load_arrays
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import read_table, table_path
-from ngcellboost.project.files import FORMAT, Frozen, Record, locked, replacing, require_known_format
+from ngcellboost.project.files import Frozen, Record, locked
 from ngcellboost.project.names import COUNTERSTAIN
 
 if TYPE_CHECKING:
@@ -41,22 +42,6 @@ def structures_folder(brain: Brain) -> Path:
 def structures_lock(brain: Brain) -> AbstractContextManager[None]:
     structures_folder(brain).mkdir(exist_ok=True)
     return locked(structures_folder(brain) / "lock", f"working on the structures of {brain.name}")
-
-
-def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    import numpy as np
-
-    with replacing(path, durable=True) as temporary:
-        np.savez(temporary, format=FORMAT, **arrays)
-
-
-def load_arrays(path: Path) -> dict[str, Any]:
-    import numpy as np
-
-    with np.load(path) as stored:
-        arrays = dict(stored)
-    require_known_format(int(arrays.pop("format")), path)
-    return arrays
 
 
 def section_grid(brain: Brain, section: int) -> "Grid":

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from ngcellboost.errors import InputError
-from ngcellboost.project.files import Frozen, Record, locked
+from ngcellboost.project.arrays import load_arrays
+from ngcellboost.project.files import Frozen, Record, generation_numbers, locked, next_generation
 from ngcellboost.project.folder import Project
-from ngcellboost.project.structures import load_arrays
 
 if TYPE_CHECKING:
     from ngcellboost.cells.forest import Forest
@@ -131,12 +131,11 @@ class Classifiers:
 
 
 def _last_number(project: Project) -> int:
-    names = (path.name[1:] for path in (project.root / FOLDER).glob("S*"))
-    return max((int(name) for name in names if name.isdecimal()), default=0)
+    return max(generation_numbers(project.root / FOLDER, "S"), default=0)
 
 
 def next_folder(project: Project) -> Path:
-    return project.root / FOLDER / f"S{_last_number(project) + 1}"
+    return next_generation(project.root / FOLDER, "S")
 
 
 def classifiers_lock(project: Project) -> AbstractContextManager[None]:

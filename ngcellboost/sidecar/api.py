@@ -5,7 +5,7 @@ from typing import Any
 from flask import Blueprint, abort, request
 from pydantic import Field
 
-from ngcellboost.project.settings import Table
+from ngcellboost.project.settings import StrictModel
 from ngcellboost.sidecar.context import annotator, bench, body, sidecar, subject
 from ngcellboost.sidecar.jobs import JobRequest
 from ngcellboost.workflows import review, sharing, tasks, verdicts
@@ -16,20 +16,20 @@ routes = Blueprint("api", __name__, url_prefix="/api")
 Json = dict[str, Any]
 
 
-class Entries(Table):
+class Entries(StrictModel):
     annotator: str
     entries: list[Any] = Field(max_length=500)
 
 
-class Closing(Table):
+class Closing(StrictModel):
     closed: bool
 
 
-class Sections(Table):
+class Sections(StrictModel):
     sections: list[int]
 
 
-class Place(Table):
+class Place(StrictModel):
     x: float
     y: float
 

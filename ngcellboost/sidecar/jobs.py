@@ -14,12 +14,12 @@ from pydantic import Field
 
 from ngcellboost.errors import BusyError
 from ngcellboost.project.names import SIGNAL, checked_name
-from ngcellboost.project.settings import Table
+from ngcellboost.project.settings import StrictModel
 
 NICENESS = 10
 
 
-class JobRequest(Table):
+class JobRequest(StrictModel):
     command: Literal["train", "detect", "use", "structures"]
     brain: str | None = None
     marker: str = SIGNAL

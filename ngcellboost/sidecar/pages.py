@@ -17,7 +17,7 @@ from flask import (
 from flask.typing import ResponseReturnValue
 from werkzeug import Response as AnyResponse
 
-from ngcellboost.project.settings import Table
+from ngcellboost.project.settings import StrictModel
 from ngcellboost.sidecar.client import client_files, client_folder
 from ngcellboost.sidecar.context import annotator, bench, body, subject, to_root
 from ngcellboost.sidecar.guard import cookie_name, through_tls
@@ -30,7 +30,7 @@ routes = Blueprint("pages", __name__)
 YEAR = 365 * 86400
 
 
-class Pasted(Table):
+class Pasted(StrictModel):
     token: str
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from flask import Blueprint, Response, abort, render_template, request
 
-from ngcellboost.project.settings import Table
+from ngcellboost.project.settings import StrictModel
 from ngcellboost.sidecar.client import client_files
 from ngcellboost.sidecar.context import annotator, bench
 from ngcellboost.sidecar.data import BYTES
@@ -12,7 +12,7 @@ from ngcellboost.sidecar.data import BYTES
 routes = Blueprint("structures", __name__)
 
 
-class Question(Table):
+class Question(StrictModel):
     structure: str
     x: float | None = None
     y: float = 0

@@ -15,7 +15,6 @@ from ngcellboost.cells.recipe import Preset
 from ngcellboost.errors import InputError
 from ngcellboost.project.brain import Brain, channel_roles
 from ngcellboost.project.detections import (
-    CLASSES,
     UNSCORED,
     Detections,
     DetectionsRecord,
@@ -32,13 +31,13 @@ from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.project.pixels import StoredImage
 from ngcellboost.project.settings import save_marker_settings
+from ngcellboost.workflows.classes import CLASS, class_of
 from ngcellboost.workflows.jobs import LOCAL, Runner
 from ngcellboost.workflows.layers import write_layers
 from ngcellboost.workflows.method import Method
 
 log = logging.getLogger(__name__)
 
-CLASS = pl.Enum([*CLASSES, UNSCORED])
 ROWS_AT_ONCE = 65_536
 
 
@@ -215,17 +214,12 @@ def section_candidates(images: Mapping[str, StoredImage], method: Method) -> pl.
 
 def _scored(candidates: pl.DataFrame, detector: Detector | None) -> pl.DataFrame:
     score, spread = np.full((2, len(candidates)), np.nan, np.float32)
-    classes = np.full(len(candidates), len(CLASSES), np.uint32)
     if detector:
         for start in range(0, len(candidates), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             margins = detector.forest.margins(candidates[rows].select(detector.record.features).to_numpy())
             score[rows], spread[rows] = margins.mean(axis=0), margins.std(axis=0)
-        chosen = detector.record.chosen
-        classes[:] = 1
-        classes[score > chosen.positive_above], classes[score < chosen.negative_below] = 0, 2
-    names = pl.Series("class", CLASS.categories, CLASS).gather(classes)
-    strength = candidates["body" if "body" in candidates.columns else "area"].alias("strength")
-    return candidates.select(*POSITION, strength).hstack(
-        [pl.Series("score", score), pl.Series("spread", spread), names]
-    )
+    kind = class_of(pl.col("score"), detector.record.chosen) if detector else pl.lit(UNSCORED, CLASS)
+    strength = pl.col("body" if "body" in candidates.columns else "area")
+    table = candidates.select(*POSITION, strength=strength, score=pl.Series(score), spread=pl.Series(spread))
+    return table.with_columns(kind.alias("class"))

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from ngcellboost.errors import InputError, StoredDataError
 from ngcellboost.project import detectors
+from ngcellboost.project.arrays import save_arrays
 from ngcellboost.project.detectors import Detector, DetectorRecord
 from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
+from ngcellboost.project.names import checked_name
 from ngcellboost.workflows.jobs import LOCAL, Runner
 
 SHARED_FILES = re.compile(rf"{detectors.RECORD_FILE}|{detectors.AVERAGE_CELLS_FILE}|member-\d\d\.json")
@@ -85,7 +87,6 @@ def export_detector(project: Project, name: str, path: Path | str) -> None:
 
 def import_detector(project: Project, path: Path | str, marker: str | None = None) -> Detector:
     """Take another project's detector in as the next generation. `use_generation` makes it current."""
-    import numpy as np
 
     from ngcellboost.cells.forest import Forest
 
@@ -99,7 +100,9 @@ def import_detector(project: Project, path: Path | str, marker: str | None = Non
                 archive.getinfo(detectors.RECORD_FILE), archive.getinfo(detectors.AVERAGE_CELLS_FILE)
                 archive.extractall(folder, files)
                 record = DetectorRecord.read(folder / detectors.RECORD_FILE)
-                record = record.model_copy(update={"marker": marker or record.marker})
+                record = record.model_copy(
+                    update={"marker": checked_name(marker or record.marker, "channel")}
+                )
                 detector = Detector(folder, record)
                 # The compiled loop trusts its arrays, so they are made here and not taken from the file.
                 forest = Forest.of(detector.members())
@@ -107,7 +110,7 @@ def import_detector(project: Project, path: Path | str, marker: str | None = Non
                     raise ValueError("its trees name unknown features")
                 if not detector.average_cells:
                     raise ValueError("it has no average cell")
-                np.savez(folder / detectors.FOREST_FILE, **forest._asdict())
+                save_arrays(folder / detectors.FOREST_FILE, forest._asdict())
                 record.write(folder / detectors.RECORD_FILE)
         except (zipfile.BadZipFile, LookupError, ValueError, StoredDataError) as error:
             raise InputError(

@@ -9,7 +9,7 @@ from pydantic import Field
 from ngcellboost.labels import queue
 from ngcellboost.labels.log import valid_pixels
 from ngcellboost.labels.tasks import Task, answered, progress, read_items, read_task
-from ngcellboost.project.settings import Table
+from ngcellboost.project.settings import StrictModel
 from ngcellboost.workflows.workbench import Workbench
 
 ItemNumber = Annotated[int, Field(ge=0, lt=2**31)]
@@ -19,7 +19,7 @@ PLACE = ("item", "section", "x", "y", "radius_px", "width", "height")
 """All that a page learns of an item: neither its score nor its stratum."""
 
 
-class Wish(Table):
+class Wish(StrictModel):
     holding: tuple[ItemNumber, ...] = Field((), max_length=10_000)
     """The items that the page has and the store has no answer to."""
     count: int = Field(0, ge=0, le=32)

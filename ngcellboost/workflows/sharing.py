@@ -14,14 +14,14 @@ from ngcellboost.labels.schema import links
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.labels.tokens import Purpose
 from ngcellboost.project.names import SIGNAL
-from ngcellboost.project.settings import Table, WebAddress
+from ngcellboost.project.settings import StrictModel, WebAddress
 from ngcellboost.workflows.counting.region_layers import region_layers
 from ngcellboost.workflows.view import viewer_state
 from ngcellboost.workflows.workbench import Workbench
 from precomputed.states import state_url
 
 
-class View(Table):
+class View(StrictModel):
     brain: str
     marker: str = SIGNAL
     task: str | None = None
@@ -29,7 +29,7 @@ class View(Table):
     state: dict[str, Any]
 
 
-class ReadOnlyRequest(Table):
+class ReadOnlyRequest(StrictModel):
     address: WebAddress
     """The server's, as the person who asks reaches it."""
     marker: str = SIGNAL

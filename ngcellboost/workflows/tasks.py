@@ -15,7 +15,7 @@ from ngcellboost.labels.schema import TaskKind
 from ngcellboost.labels.tasks import Task, change_task, progress, read_task, read_tasks, save_task
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.names import SIGNAL
-from ngcellboost.project.settings import Table
+from ngcellboost.project.settings import StrictModel
 from ngcellboost.workflows.annotators import people
 from ngcellboost.workflows.fields import Box, detections_per_field, fields_of, parse_sections
 from ngcellboost.workflows.votes import section_votes
@@ -28,7 +28,7 @@ ONE_AT_A_TIME = (TaskKind.UNSURE, TaskKind.DISAGREEMENTS, TaskKind.TEACH)
 ALREADY_JUDGED = "unsure, already judged"
 
 
-class TaskRequest(Table):
+class TaskRequest(StrictModel):
     brain: str
     kind: TaskKind
     marker: str = SIGNAL

@@ -13,10 +13,12 @@ from ngcellboost.cells.ensemble import BOOSTING, Examples, held_out_scores, memb
 from ngcellboost.cells.forest import Forest
 from ngcellboost.cells.recipe import Preset
 from ngcellboost.cells.thresholds import Population, chance_of_cell
+from ngcellboost.errors import InputError
 from ngcellboost.labels.log import new_uid
 from ngcellboost.project import detectors
+from ngcellboost.project.arrays import save_arrays
 from ngcellboost.project.brain import channel_roles
-from ngcellboost.project.detections import RECORD_FILE, Detections, write_table
+from ngcellboost.project.detections import Detections, write_table
 from ngcellboost.project.detectors import Choice, Detector, DetectorRecord, HeldOut
 from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
@@ -82,10 +84,15 @@ def train(
 
 
 def _last_preset(project: Project, marker: str) -> Preset | None:
-    """Training goes on from whichever preset `detect` was last run with."""
-    found = [d for brain in brains_with(project, marker) if (d := Detections.find(brain, marker))]
-    latest = max(found, key=lambda d: (d.folder / RECORD_FILE).stat().st_mtime_ns, default=None)
-    return latest.record.recipe.preset if latest else None
+    """Training goes on from the preset that `detect` was last run with."""
+    found = (Detections.find(brain, marker) for brain in brains_with(project, marker))
+    presets = {detections.record.recipe.preset for detections in found if detections}
+    if len(presets) > 1:
+        raise InputError(
+            "The brains' candidates were found with different presets: "
+            "run `ngcellboost detect --preset default`, or `--preset paper`, on all of them."
+        )
+    return presets.pop() if presets else None
 
 
 def _fit(
@@ -115,8 +122,8 @@ def _fit(
 
     for index, member in enumerate(members):
         (folder / f"member-{index:02}.json").write_bytes(member)
-    np.savez(folder / detectors.FOREST_FILE, **forest._asdict())
-    np.savez(folder / detectors.AVERAGE_CELLS_FILE, allow_pickle=False, **method.average_cells)
+    save_arrays(folder / detectors.FOREST_FILE, forest._asdict())
+    save_arrays(folder / detectors.AVERAGE_CELLS_FILE, dict(method.average_cells))
     labels = rows.with_columns(held_out_score=scores, machine=pl.col("settled") == 0).filter(used)
     labels = labels.select("brain", "section", "x", "y", "is_cell", "weight", "machine", "held_out_score")
     write_table(folder / detectors.LABELS_FILE, labels)

@@ -15,7 +15,7 @@ from ngcellboost.labels import lookups
 from ngcellboost.labels.log import Entry, append
 from ngcellboost.labels.schema import AREAS, OUTLINES, POINTS, SWEEPS, Kind, TaskKind, entries
 from ngcellboost.labels.tasks import read_items, read_task
-from ngcellboost.project.settings import Table
+from ngcellboost.project.settings import StrictModel
 from ngcellboost.workflows.review import ItemNumber
 from ngcellboost.workflows.structures.drawing import SaidOutline, said_outline
 from ngcellboost.workflows.view import versions
@@ -26,7 +26,7 @@ Uid = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Name = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 
 
-class Said(Table):
+class Said(StrictModel):
     """An entry as a page sends it. The page chooses the uid, so that sending it again does no harm."""
 
     uid: Uid

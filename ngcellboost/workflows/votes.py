@@ -16,6 +16,7 @@ from ngcellboost.labels.log import standing
 from ngcellboost.labels.schema import POINTS, Kind
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import Detections
+from ngcellboost.workflows.classes import called_a_cell
 
 BOX = ("x", "y", "width", "height")
 VOTE = {Kind.CELL: 1, Kind.NOT_CELL: -1, Kind.CANT_TELL: 0}
@@ -177,7 +178,7 @@ def settle(sites: pl.DataFrame, votes: pl.DataFrame) -> pl.DataFrame:
     decided[last["site"].to_numpy()] = True
     balance[last["site"].to_numpy()] = last["vote"].to_numpy()
     settled = pl.col("settled")
-    detected = (pl.col("class") == "positive") | ((pl.col("class") == "unsure") & (pl.col("score") > 0))
+    detected = called_a_cell(pl.col("class"), pl.col("score"))
     return sites.with_columns(
         settled=np.sign(balance).astype(np.int8), margin=np.abs(balance), tie=(voters > 0) & (balance == 0)
     ).with_columns(
@@ -185,5 +186,5 @@ def settle(sites: pl.DataFrame, votes: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("deciding"))
         .when(settled != 0)
         .then(pl.lit("majority")),
-        is_cell=pl.when(settled != 0).then(settled > 0).otherwise(detected.fill_null(False)),
+        is_cell=pl.when(settled != 0).then(settled > 0).otherwise(detected),
     )

@@ -19,7 +19,7 @@ from ngcellboost.project.brain import Brain
 from ngcellboost.project.folder import Project
 from ngcellboost.project.regions import AtlasRegion, RegionsRecord, RegionVolume, VolumeKind
 from ngcellboost.structures.roles import Role
-from ngcellboost.workflows.structures.outlines import brain_outlines, store_outlines
+from ngcellboost.workflows.structures.outlines import brain_outlines, import_read_outlines
 
 log = logging.getLogger(__name__)
 
@@ -110,14 +110,7 @@ def _add_outlines(
         replace(outline, role=Role.REGION) if outline.role is Role.STRUCTURE else outline
         for outline in read_outlines(path, brain.sections, section=section, role=role)
     ]
-    with LabelStore(project.labels_url) as store:
-        new = store_outlines(store, brain, outlines, annotator, batch=new_uid(), note=path.name)
-    if new:
-        log.info(
-            "Added %d outlines to %s: %s.", new, brain.name, ", ".join(sorted({o.name for o in outlines}))
-        )
-    else:
-        log.info("%s has been added before, so nothing changed.", path)
+    import_read_outlines(project, brain, outlines, annotator, path)
 
 
 def _add_atlas(brain: Brain, path: Path, names: Path | str | None, placing: Placing) -> None:

@@ -18,6 +18,7 @@ from ngcellboost.project.detections import CLASSES, Detections, DetectionsRecord
 from ngcellboost.project.detectors import Detector
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
+from ngcellboost.workflows.classes import called_a_cell
 from ngcellboost.workflows.counting.audit import scorer_of
 from ngcellboost.workflows.counting.survey import Survey, area_at, laid_out, survey
 from ngcellboost.workflows.workbench import Subject, Workbench
@@ -180,8 +181,7 @@ def _machines(
 
     machines = {}
     if detector:
-        kind = pl.col("fair_class")
-        called = ((kind == "positive") | ((kind == "unsure") & (pl.col("fair_score") > 0))).fill_null(False)
+        called = called_a_cell(pl.col("fair_class"), pl.col("fair_score"))
         calls = 2 * sites.select(called).to_series().to_numpy().astype(np.int8) - 1
         swept = found.labels.filter(pl.col("kind") == Kind.COVERED)["section"]
         cells = found.sites.filter(called, pl.col("section").is_in(swept.implode()))

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
-from ngcellboost.project.settings import Table
+from ngcellboost.project.settings import StrictModel
 from ngcellboost.workflows.annotators import usual_address
 from ngcellboost.workflows.view import page_setup
 from ngcellboost.workflows.workbench import Workbench
@@ -15,7 +15,7 @@ from precomputed.states import State
 SCREEN_PX_PER_RADIUS = 25
 
 
-class Place(Table):
+class Place(StrictModel):
     marker: str = SIGNAL
     section: int = Field(ge=0, lt=2**31)
     x: float | None = None

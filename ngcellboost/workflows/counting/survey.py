@@ -14,6 +14,7 @@ from ngcellboost.labels.schema import POINTS, Kind
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import Detections, read_table
 from ngcellboost.project.detectors import LABELS_FILE, Detector
+from ngcellboost.workflows.classes import class_of
 from ngcellboost.workflows.export import STATUS
 from ngcellboost.workflows.progress import progress
 from ngcellboost.workflows.votes import BOX, box_at, section_votes
@@ -151,12 +152,6 @@ def _with_fair_scores(sites: pl.DataFrame, brain: Brain, detector: Detector | No
     partner = match_points(laid_out(sites[rows]), laid_out(learned), SAME_CANDIDATE_PX)
     score = sites["score"].cast(pl.Float64).to_numpy().copy()
     score[rows[partner >= 0]] = learned["held_out_score"].to_numpy()[partner[partner >= 0]]
-    fair, chosen = pl.col("fair_score"), detector.record.chosen
     return sites.with_columns(trained=trained, fair_score=pl.Series(score, nan_to_null=True)).with_columns(
-        fair_class=pl.when(fair > chosen.positive_above)
-        .then(pl.lit("positive"))
-        .when(fair < chosen.negative_below)
-        .then(pl.lit("negative"))
-        .when(fair.is_not_null())
-        .then(pl.lit("unsure"))
+        fair_class=class_of(pl.col("fair_score"), detector.record.chosen)
     )

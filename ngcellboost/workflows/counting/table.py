@@ -1,5 +1,6 @@
 """Cells per region: raw, merged across sections, corrected, and scaled to the sections that were not imaged."""
 
+import logging
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from ngcellboost.workflows.counting.region_rows import Row, areas_px
 from ngcellboost.workflows.counting.survey import laid_out
 from ngcellboost.workflows.export import Cells, find_cells
 from ngcellboost.workflows.workbench import Subject
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -108,15 +111,18 @@ def _columns(name: str, found: Estimates | None) -> dict[str, pl.Expr]:
 
 
 def _other_markers(project: Project, subject: Subject) -> dict[str, Cells]:
-    brain = subject.brain
-    return {
-        marker: find_cells(project, brain.name, marker)
-        for marker in brain.record.channels
-        if marker != subject.marker
-        and (found := Detections.find(brain, marker))
-        and found.matches(brain)
-        and found.record.generation
-    }
+    brain, counted, others = subject.brain, subject.require_detections().record.sections.keys(), {}
+    for marker in brain.record.channels:
+        found = Detections.find(brain, marker) if marker != subject.marker else None
+        if not (found and found.matches(brain) and found.record.generation):
+            continue
+        if counted - found.record.sections.keys():
+            log.warning(
+                "Cells that also carry %s are not counted: skip the same sections for both markers.", marker
+            )
+        else:
+            others[marker] = find_cells(project, brain.name, marker)
+    return others
 
 
 def _shared(cells: Cells, other: Cells, radius_px: float, shift_in_radii: float) -> pl.DataFrame:

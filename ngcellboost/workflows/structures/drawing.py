@@ -10,7 +10,7 @@ from pydantic import Field
 from ngcellboost.errors import InputError
 from ngcellboost.labels.log import Entry
 from ngcellboost.labels.schema import Kind
-from ngcellboost.project.settings import Table
+from ngcellboost.project.settings import StrictModel
 from ngcellboost.structures.outline import Outline, area_of
 from ngcellboost.structures.roles import Role
 from ngcellboost.workflows.structures.outlines import entry_for
@@ -20,7 +20,7 @@ Coordinate = Annotated[float, Field(gt=-1e7, lt=1e7)]
 Ring = Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=2)]
 
 
-class SaidOutline(Table):
+class SaidOutline(StrictModel):
     """It carries the very shape that the page showed, so a training in between cannot change its meaning."""
 
     uid: str = Field(pattern=r"^[0-9a-f]{32}$")

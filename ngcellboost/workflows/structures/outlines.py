@@ -46,6 +46,12 @@ def import_outlines(
     """Store the outlines of a GeoJSON file, or of a folder of them, and return how many were new."""
     path, brain = Path(path), project.brain(name)
     outlines = read_outlines(path, brain.sections, section=section, role=role)
+    return import_read_outlines(project, brain, outlines, annotator, path)
+
+
+def import_read_outlines(
+    project: Project, brain: Brain, outlines: Sequence[Outline], annotator: str, path: Path
+) -> int:
     with LabelStore(project.labels_url) as store:
         new = store_outlines(store, brain, outlines, annotator, batch=new_uid(), note=path.name)
     if new:

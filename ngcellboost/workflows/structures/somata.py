@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from ngcellboost.errors import InputError
 from ngcellboost.labels.store import LabelStore
+from ngcellboost.project.arrays import load_arrays, save_arrays
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import key_of, read_table, table_path, write_table
 from ngcellboost.project.folder import Project
@@ -24,8 +25,6 @@ from ngcellboost.project.structures import (
     Somata,
     SomataRecord,
     SpaceRecord,
-    load_arrays,
-    save_arrays,
     structures_folder,
     structures_lock,
 )

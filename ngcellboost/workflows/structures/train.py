@@ -16,11 +16,12 @@ from ngcellboost.labels.outlines import StoredOutline
 from ngcellboost.labels.schema import OUTLINES, Kind
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project import structures_classifiers as stored
+from ngcellboost.project.arrays import save_arrays
 from ngcellboost.project.detections import key_of
 from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN
-from ngcellboost.project.structures import Maps, Somata, StoredSomata, save_arrays
+from ngcellboost.project.structures import Maps, Somata, StoredSomata
 from ngcellboost.project.structures_classifiers import Classifiers, ClassifiersRecord, StructureRecord
 from ngcellboost.structures.classifier import Classifier, can_train, joined_forest, train_classifier
 from ngcellboost.structures.examples import Claims, Examples, draw_examples, surround
