@@ -74,7 +74,15 @@ def link_sections(sections: Mapping[int, Points], spacing_um: float | None, diam
         note = f"Merged across {len(aligned)} pairs of adjacent sections."
         if unaligned := sorted(overlaps.keys() - aligned.keys()):
             note += f" Not aligned with the section before, so not merged with it: {', '.join(map(str, unaligned))}."
-    return Linking(_chains(sections, aligned, deepest), note)
+    cells = _chains(sections, aligned, deepest)
+    chains = sum(map(len, sections.values())) - sum(overlaps[number].matches for number in aligned)
+    cut = max((int(numbers.max()) + 1 for numbers in cells.values() if len(numbers)), default=0) - chains
+    if cut > chains / 10:
+        note += (
+            f" Runs of more than {deepest} sections were taken for several cells, which added {cut:,}: "
+            "if single cells show in that many, the count is too high."
+        )
+    return Linking(cells, note)
 
 
 def _overlap(points: Points, before: Points, radius: float) -> _Overlap:
