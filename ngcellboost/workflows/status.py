@@ -17,6 +17,12 @@ from ngcellboost.project.structures import Maps
 from ngcellboost.project.structures_classifiers import Classifiers
 from ngcellboost.workflows.method import Method
 
+FIRST_LABELS = 50
+"""With fewer labels than this, teaching on is better advice than training."""
+UNSURE_PER_POSITIVE = 3
+MANY_UNSURE = 1000
+"""A detector that leaves more unsure than both of these is not worth an audit yet."""
+
 
 @dataclass(frozen=True)
 class MarkerStatus:
@@ -160,13 +166,19 @@ def _next_step(brain: str, marker: str, status: MarkerStatus) -> tuple[int, str]
     if not status.up_to_date:
         verb = "Update" if status.counts else "Find"
         return 1, f"{verb} the candidates: `ngcellboost detect {brain}{option}`."
-    if status.generation is None and status.labels[Kind.CELL]:
+    if status.generation is None and status.labels[Kind.CELL] and status.new_labels >= FIRST_LABELS:
         return 2, f"Train a detector: `ngcellboost train{option}`."
     if status.generation is None:
         return 3, "Teach a detector in `ngcellboost serve`, or bring labels with `ngcellboost labels import`."
     # Training would end an audit that is under way, so from then on its verdict decides.
     if status.new_labels >= 50 and not status.audits:
         return 4, f"Learn from {status.new_labels:,} new labels: `ngcellboost train{option}`."
+    positive, unsure = (status.counts.get(name, 0) for name in ("positive", "unsure"))
+    if unsure > max(MANY_UNSURE, UNSURE_PER_POSITIVE * positive) and not status.audits:
+        return 4, (
+            f"Review about 200 of the unsure in `ngcellboost serve`, then run `ngcellboost train{option}`: "
+            f"{status.generation} is unsure of {unsure:,} candidates and sure of only {positive:,} cells."
+        )
     report = f"`ngcellboost report {brain}{option}`"
     if TaskKind.QUALITY not in status.audits:
         return (

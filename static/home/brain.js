@@ -9,6 +9,9 @@ import { share } from "./share.js";
 
 /** @typedef {(action: () => Promise<unknown>) => Promise<void>} Act */
 
+/** @type {Record<string, string>} The kind of task that a next step asks for, by its first word. */
+const ADVISED = { Teach: "teach", Review: "unsure", Audit: "quality", Search: "search" };
+
 /** @param {any} brain @param {any} project @param {Act} act */
 export function brainCard(brain, project, act) {
   const markers = Object.keys(brain.markers).sort((a, b) => Number(b === "signal") - Number(a === "signal"));
@@ -66,17 +69,30 @@ const viewAddress = (brain, marker) => address(`v/${brain}`, { marker: marker ==
 /** @param {string} brain @param {string} marker */
 const reportAddress = (brain, marker) => address(`report/${brain}`, { marker });
 
-/** The command line's advice, put for someone who has the buttons before them. @param {any} brain @param {string} marker @param {any} project @param {Act} act */
-function nextStep(brain, marker, project, act) {
+/** The command line's advice, put for someone who has the buttons before them. @param {any} brain @param {string} first @param {any} project @param {Act} act */
+function nextStep(brain, first, project, act) {
   /** @type {string} */
   const step = brain.next_step;
-  const [, command, other] = step.match(/: `ngcellboost (detect|train)\b.*?(?:--marker (\S+))?`\.$/) ?? [];
+  const marker = step.match(/--marker ([^\s`]+)/)?.[1] ?? first;
+  const command = step.match(/: `ngcellboost (detect|train)\b.*`\.$/)?.[1];
+  const verb = step.split(" ")[0];
+  const kind = ADVISED[verb];
   const text = command ? `${step.split(":")[0]}.` : step.replace(" in `ngcellboost serve`", " here");
-  const action = command
-    ? button(command === "train" ? "Train" : "Detect", () =>
-        act(() => startJob({ command, marker: other ?? marker })),
-      )
-    : step.startsWith("Teach") && button("Teach", () => newTask(brain, [marker], project.annotators, act));
+  const begun = brain.tasks.find(
+    (/** @type {any} */ task) =>
+      task.kind === kind &&
+      task.marker === marker &&
+      !task.closed &&
+      (kind === "teach" || task.done < task.size) &&
+      (["teach", "unsure"].includes(kind) ||
+        (task.seed !== null && task.generation === brain.markers[marker].generation)),
+  );
+  let action;
+  if (command)
+    action = button(command === "train" ? "Train" : "Detect", () => act(() => startJob({ command, marker })));
+  else if (begun)
+    action = h("a", { className: "button", href: address(`v/${brain.name}`, { task: begun.uid }) }, verb);
+  else if (kind) action = button(verb, () => newTask(brain, [marker], project.annotators, act, kind));
   return h(
     "div",
     { className: "note row next" },

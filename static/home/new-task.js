@@ -16,8 +16,11 @@ const field = (label, name, properties) =>
     h("input", { name, type: "number", min: 0, required: true, ...properties }),
   );
 
-/** @param {any} brain @param {string[]} markers @param {string[]} annotators @param {import("./brain.js").Act} act */
-export function newTask(brain, markers, annotators, act) {
+/**
+ * @param {any} brain @param {string[]} markers @param {string[]} annotators @param {import("./brain.js").Act} act
+ * @param {string} [advised] The kind to offer first.
+ */
+export function newTask(brain, markers, annotators, act, advised) {
   const marker = h(
     "select",
     { name: "marker", onchange: showKinds },
@@ -60,7 +63,7 @@ export function newTask(brain, markers, annotators, act) {
   function showKinds() {
     const { generation, counts } = brain.markers[marker.value];
     const detected = Object.keys(counts).length > 0;
-    const usual = generation ? "quality" : detected ? "teach" : "unaided";
+    const usual = advised ?? (generation ? "quality" : detected ? "teach" : "unaided");
     const choices = Object.entries(KINDS).map(([kind, { title, purpose }]) => {
       const disabled = NEED_DETECTOR.includes(kind) ? !generation : kind !== "unaided" && !detected;
       const input = h("input", {

@@ -193,3 +193,24 @@ def test_teaching_from_nothing_ends_in_a_detector(untaught, seat, demo):
     expect(ada.page.locator("#lesson .bars i")).to_have_count(1)
     ada.page.click("text=Train the detector")
     expect(ada.page.locator("#panel header")).to_contain_text("G1", timeout=180_000)
+    expect(ada.page.locator(".job.done")).to_be_in_viewport()
+    assert ada.item is not None
+    ada.press("t")
+    expect(ada.page.locator(".job")).to_have_count(0)
+
+
+def test_the_next_step_opens_its_task(seat):
+    ada = seat("Ada")
+    ada.page.click(".next button:text-is('Audit')")
+    ada.page.click("text=Create")
+    assert ada.item is not None
+    task = ada.page.url.split("task=")[1][:12]
+    ada.page.goto(ada.root)
+    assert task in ada.page.get_attribute(".next a", "href")
+    ada.page.click(".next a")
+    assert ada.item is not None
+    ada.press("c")
+    ada.saved()
+    ada.page.goto(ada.root)
+    ada.page.click(".next button:text-is('Search')")
+    expect(ada.page.locator("[name=kind][value=search]")).to_be_checked()
