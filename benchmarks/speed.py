@@ -70,6 +70,7 @@ def default_sections(scratch):
     cloud_bytes = size_of([scratch / "cloud"])
     shutil.rmtree(scratch / "cloud")
     add = writing_seconds([*add_command(root, "b", folder), "--workers", 2], folder)
+    straight_after = seconds(ours(root, "detect", "--workers", 2, "--preset", "paper"))
     compare("add, against cloud-volume", cloud, add, 4)
     report(
         "add: bytes at full resolution, against its",
@@ -79,6 +80,7 @@ def default_sections(scratch):
     plain, paper = plain_seconds(folder), detect_seconds(root, "--preset", "paper")
     compare("detect --preset paper, against the plain recipe", plain, paper, 8)
     compare("add and detect together", cloud + plain, add + paper, 5)
+    compare("the same, with detect reading what add has not cached", cloud + plain, add + straight_after, 5)
     with_detector(root, "default")
     trained = detect_seconds(root)
     report("default detector, against --preset paper", trained / paper, at_most=2, note=f"{trained:.2f} s")

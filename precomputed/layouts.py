@@ -44,10 +44,8 @@ def find_layout(store: ts.KvStore) -> Layout | None:
         return _ome_zarr(store, attributes.get("ome", attributes), "zarr3")
     if attributes := read_json(store, ".zattrs"):
         return _ome_zarr(store, attributes, "zarr")
-    if (
-        attributes := read_json(store, "attributes.json")
-        or (read_json(store, "s0/attributes.json")
-        and {"n5": True})
+    if attributes := read_json(store, "attributes.json") or (
+        read_json(store, "s0/attributes.json") and {"n5": True}
     ):
         return _n5(store, attributes)
     return None

@@ -1,6 +1,7 @@
 """Write planes into a sharded, multiscale OME-Zarr image, a band of rows at a time."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,6 +19,7 @@ BAND = 512
 """A shard is one band of one plane, so planes are written independently and memory stays small."""
 SHARD_WIDTH = 65536
 COARSEST_EDGE = 1024
+WIDEST_CACHED = 8192
 
 Pixels = NDArray[Any]
 
@@ -30,7 +32,7 @@ def array_metadata(shape: tuple[int, int, int], dtype: str, *, sharded: bool = T
     """Return the `zarr.json` of one level. Unsharded, a chunk is its bare pixels."""
     codecs: list[dict[str, Any]] = [{"name": "bytes", "configuration": {"endian": "little"}}]
     if sharded:
-        blosc = {"cname": "lz4", "clevel": 5, "shuffle": "bitshuffle", "typesize": np.dtype(dtype).itemsize}
+        blosc = {"cname": "lz4", "clevel": 1, "shuffle": "bitshuffle", "typesize": np.dtype(dtype).itemsize}
         inner = [*codecs, {"name": "blosc", "configuration": blosc | {"blocksize": 0}}]
         sharding = {
             "chunk_shape": [1, CHUNK, CHUNK],
@@ -101,8 +103,7 @@ def create_image(
 
 def _open_level(folder: Path, level: int) -> ts.TensorStore:
     spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": f"{folder / str(level)}/"}}
-    context = ts.Context({"file_io_sync": False})
-    return ts.open(spec, context=context).result()
+    return ts.open(spec).result()
 
 
 def halved(band: Pixels) -> Pixels:
@@ -118,13 +119,16 @@ def write_plane(folder: Path, plane: int, levels: int, bands: Iterable[Pixels]) 
     with explained(f"Writing plane {plane} of {folder}"):
         for level in range(levels):
             shutil.rmtree(folder / str(level) / "c" / str(plane), ignore_errors=True)
-            bands = _written(_open_level(folder, level)[plane], bands, halve=level < levels - 1)
+            bands = _written(folder, level, plane, bands, halve=level < levels - 1)
         for _ in bands:
             pass
 
 
-def _written(store: ts.TensorStore, bands: Iterable[Pixels], *, halve: bool) -> Iterable[Pixels]:
+def _written(
+    folder: Path, level: int, plane: int, bands: Iterable[Pixels], *, halve: bool
+) -> Iterable[Pixels]:
     """Write the bands of one level, and yield those of the next."""
+    store = _open_level(folder, level)[plane]
     top = 0
     halves = []
     for band in bands:
@@ -133,11 +137,20 @@ def _written(store: ts.TensorStore, bands: Iterable[Pixels], *, halve: bool) -> 
         if halve:
             halves.append(halved(band))
         writing.result()
+        if width > WIDEST_CACHED:
+            _leave_cache(folder / str(level) / "c" / str(plane) / str(top // BAND))
         top += height
         if len(halves) == 2:
             yield np.concatenate(halves)
             halves.clear()
     yield from halves
+
+
+def _leave_cache(band: Path) -> None:
+    """Large planes make a volume far larger than memory. Their pages, given back at once, serve the next band."""
+    for shard in band.glob("*") if hasattr(os, "posix_fadvise") else ():
+        with shard.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def plane_bytes(folder: Path, plane: int, levels: int) -> int:

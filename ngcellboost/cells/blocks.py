@@ -29,18 +29,20 @@ def summarise(pixels: NDArray[Any], block: int) -> Floats:
         sums[:] = 0
         for x in range(width):
             tops[x] = strip[0, x]
-        for line in strip:
+        # Two rows at a time halve the traffic to `sums` and `tops`. An odd last row is its own partner.
+        for y in range(0, len(strip), 2):
+            upper, lower = strip[y], strip[min(y + 1, len(strip) - 1)]
+            share = np.float32(y + 1 < len(strip))
             for x in range(width):
-                sums[x] += np.float32(line[x])
-                tops[x] = max(tops[x], line[x])
+                sums[x] += np.float32(upper[x]) + share * np.float32(lower[x])
+                tops[x] = max(tops[x], max(upper[x], lower[x]))
         for column in range(summary.shape[2]):
-            block_sums, block_tops = sums[column * block :], tops[column * block :]
-            count = min(block, len(block_sums))
-            total, top = np.float32(0), block_tops[0]
-            for x in range(count):
-                total += block_sums[x]
-                top = max(top, block_tops[x])
-            summary[0, row, column] = total / (count * len(strip))
+            first, stop = np.uint64(column * block), np.uint64(min((column + 1) * block, width))
+            total, top = np.float32(0), tops[first]
+            for x in range(first, stop):
+                total += sums[x]
+                top = max(top, tops[x])
+            summary[0, row, column] = total / ((stop - first) * len(strip))
             summary[1, row, column] = top
     return summary
 

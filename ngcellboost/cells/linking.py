@@ -15,7 +15,12 @@ from scipy.special import gammainc
 from ngcellboost.cells.pairing import Points, Rows, match_points
 
 DEPTH_IN_DIAMETERS = 2.0
-"""Blur along the optical axis makes a cell seem about this deep."""
+"""The largest cells are about this deep."""
+BLURRED_DEPTH_IN_DIAMETERS = 7.0
+"""In optical planes, a bright cell glows far above and below itself."""
+VALLEY = 0.7
+SMALLEST_RISE = 3.0
+"""A run holds a second cell where its strength falls to `VALLEY` of both sides, and rises by this much."""
 SHIFT_IN_RADII = 5.0
 DIRECTIONS = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 SIGNIFICANCE = 0.001
@@ -25,7 +30,8 @@ def sections_per_cell(spacing_um: float | None, diameter_um: float) -> int:
     """Return the most sections in which one cell can show."""
     if spacing_um is None or spacing_um > 4 * diameter_um:
         return 1
-    return max(2, 1 + round(DEPTH_IN_DIAMETERS * diameter_um / spacing_um))
+    depth = BLURRED_DEPTH_IN_DIAMETERS if spacing_um < diameter_um else DEPTH_IN_DIAMETERS
+    return max(2, 1 + round(depth * diameter_um / spacing_um))
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class _Overlap:
 
 
 def link_sections(sections: Mapping[int, Points], spacing_um: float | None, diameter_um: float) -> Linking:
-    """Group detections into cells. Each section has rows of x and y, in micrometres."""
+    """Group detections into cells. Each section has rows of x and y, in micrometres, and maybe a strength."""
     deepest = sections_per_cell(spacing_um, diameter_um)
     overlaps = {
         number: _overlap(points, sections[number - 1], diameter_um / 2)
@@ -67,22 +73,14 @@ def link_sections(sections: Mapping[int, Points], spacing_um: float | None, diam
         note = "Nothing was merged: no two adjacent sections both have cells."
     elif not aligned:
         note = (
-            f"Nothing was merged: {matches} detections recur in the next section, and chance alone gives "
+            f"Nothing was merged: the detections that recur in the next section number {matches}, and chance gives "
             f"{by_chance:.0f}, so the sections do not seem to be aligned."
         )
     else:
         note = f"Merged across {len(aligned)} pairs of adjacent sections."
         if unaligned := sorted(overlaps.keys() - aligned.keys()):
             note += f" Not aligned with the section before, so not merged with it: {', '.join(map(str, unaligned))}."
-    cells = _chains(sections, aligned, deepest)
-    chains = sum(map(len, sections.values())) - sum(overlaps[number].matches for number in aligned)
-    cut = max((int(numbers.max()) + 1 for numbers in cells.values() if len(numbers)), default=0) - chains
-    if cut > chains / 10:
-        note += (
-            f" Runs of more than {deepest} sections were taken for several cells, which added {cut:,}: "
-            "if single cells show in that many, the count is too high."
-        )
-    return Linking(cells, note)
+    return Linking(_chains(sections, aligned, deepest), note)
 
 
 def _overlap(points: Points, before: Points, radius: float) -> _Overlap:
@@ -116,15 +114,25 @@ def _aligned(overlaps: Mapping[int, _Overlap]) -> dict[int, Rows]:
 def _chains(
     sections: Mapping[int, Points], partners: Mapping[int, Rows], deepest: int
 ) -> dict[int, NDArray[np.int64]]:
-    """Follow the links, and cut a chain too deep for one cell into equal parts."""
+    """Follow the links. A chain ends at a valley of strength, and one too deep for a cell is cut into equal parts."""
     chains: dict[int, NDArray[np.int64]] = {}
     depths: dict[int, NDArray[np.int64]] = {}
+    shapes: dict[int, tuple[Points, Points]] = {}
     total = 0
     for number in sorted(sections):
         count = len(sections[number])
         chain, depth = total + np.arange(count), np.zeros(count, np.int64)
+        strength = sections[number][:, 2] if sections[number].shape[1] > 2 else np.full(count, np.nan)
+        # The strongest of each chain so far, and the weakest since then.
+        peaks, lows = shapes[number] = strength.copy(), strength.copy()
         if number in partners:
             linked = partners[number] >= 0
+            peak, low = (values[partners[number][linked]] for values in shapes[number - 1])
+            here = strength[linked]
+            second_cell = (low < VALLEY * np.minimum(peak, here)) & (here - low > SMALLEST_RISE)
+            linked[linked] = ~second_cell
+            peaks[linked] = np.fmax(peak, here)[~second_cell]
+            lows[linked] = np.where(here > peak, here, np.fmin(low, here))[~second_cell]
             chain[linked] = chains[number - 1][partners[number][linked]]
             depth[linked] = depths[number - 1][partners[number][linked]] + 1
         chains[number], depths[number], total = chain, depth, total + count

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 Values = NDArray[np.floating]
+ENOUGH_CELLS = 30
 NARROWEST = 1.0
 """Scores this close to zero are always unsure."""
 
@@ -23,7 +24,10 @@ def chance_of_cell(scores: Values, is_cell: NDArray[np.bool_], counts: Values, o
         return float(np.average(np.logaddexp(0, odds) - targets * odds, weights=counts))
 
     slope, offset = minimize(loss, np.array([1.0, 0.0]), bounds=[(0, 10), (-10, 10)]).x
-    return np.asarray(expit(slope * others + offset))
+    # A line fitted to doubtful cases has too fat a tail, and would find many cells among the thousands of plain
+    # negatives. No cell is expected below the lowest score that any of enough labelled cells got.
+    lowest = scores[is_cell].min() if is_cell.sum() >= ENOUGH_CELLS else -np.inf
+    return np.where(others >= lowest, expit(slope * others + offset), 0)
 
 
 @dataclass(frozen=True)

@@ -183,7 +183,7 @@ def _store_section(
         own_levels = pyramid.level_count(source.width, source.height)
         return pyramid.plane_bytes(volume, section, own_levels) if volume else 0
 
-    # The size also tells of files that a power cut or a careless copy has lost since.
+    # The size also tells of files that a careless copy has lost since.
     image = SectionImage.read(receipt) if receipt.exists() else None
     if image and (image.stamp, image.stored_bytes) == (stamp, stored_bytes()):
         return image

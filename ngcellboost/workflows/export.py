@@ -68,8 +68,9 @@ def find_cells(project: Project, name: str, marker: str = SIGNAL) -> Cells:
 def linked(sites: pl.DataFrame, brain: Brain, detections: Detections) -> tuple[pl.DataFrame, str]:
     """Number the `cell` that each site belongs to, and say what was merged."""
     sites = sites.sort("section", maintain_order=True)
-    sections = sites.select("section", "x", "y").partition_by("section", as_dict=True, include_key=False)
-    positions = {number: table.to_numpy() * brain.pixel_size_um for (number,), table in sections.items()}
+    places = sites.select("section", pl.col("x", "y") * brain.pixel_size_um, pl.col("^strength$"))
+    sections = places.partition_by("section", as_dict=True, include_key=False)
+    positions = {number: table.to_numpy() for (number,), table in sections.items()}
     linking = link_sections(
         positions, brain.record.section_spacing_um, detections.record.recipe.cell_diameter_um
     )
@@ -88,7 +89,11 @@ def merge_cells(sites: pl.DataFrame, brain: Brain, detections: Detections) -> Ce
         .sort("section", "y", "x")
     )
     rows = np.argsort(table["cell"].to_numpy())
-    return Cells(table.drop("cell"), raw.with_columns(cell=rows[raw["cell"].to_numpy()]), note)
+    return Cells(
+        table.drop("cell", "strength", strict=False),
+        raw.with_columns(cell=rows[raw["cell"].to_numpy()]),
+        note,
+    )
 
 
 def export(
@@ -158,6 +163,7 @@ def _sites(
                 "tie",
                 pl.col("score", "spread", "radius_px").cast(pl.Float32).fill_nan(None),
                 "is_cell",
+                "strength",
             )
             yield votes.section, sites
             advance(1)
@@ -168,4 +174,4 @@ def _candidate_tables(
 ) -> Iterator[pl.DataFrame]:
     for section, sites in _sites(project, brain, marker, detections):
         features = detections.candidates(section).drop(POSITION).fill_nan(None)
-        yield sites.head(len(features)).hstack(features)
+        yield sites.head(len(features)).drop("strength").hstack(features)

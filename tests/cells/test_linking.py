@@ -58,3 +58,17 @@ def test_the_note_says_when_many_runs_were_cut():
     points = np.random.default_rng(0).uniform(0, 2000, (50, 2))
     assert "added 50" in link_sections(dict.fromkeys(range(10), points), 5, 12).note
     assert "added" not in link_sections(dict.fromkeys(range(6), points), 5, 12).note
+
+
+@pytest.mark.parametrize(
+    ("strengths", "cells"),
+    [
+        ([5, 6, 9, 20, 60, 90, 55, 20, 9, 5, 7], 1),
+        ([9, 50, 90, 50, 20, 45, 70, 30, 8], 2),
+        ([9, np.nan, 50, 9], 1),
+    ],
+)
+def test_in_optical_planes_a_glowing_cell_is_one_and_a_valley_parts_two(strengths, cells):
+    same = np.random.default_rng(0).uniform(0, 2000, (50, 2))
+    planes = {number: np.c_[same, np.full(50, strength)] for number, strength in enumerate(strengths)}
+    assert count(link_sections(planes, 5, 12)) == 50 * cells
