@@ -17,7 +17,7 @@ BATCH = 256
 
 
 def filled(features: NDArray[np.floating]) -> Floats:
-    return np.nan_to_num(features.astype(np.float32), copy=False, nan=float(MISSING))
+    return np.asarray(np.fmax(features, MISSING), np.float32)
 
 
 class Forest(NamedTuple):

@@ -45,15 +45,8 @@ class Population:
         totals = (np.r_[0, np.cumsum(values[order])] for values in (counts, counts * cell_share))
         return cls(scores[order].astype(float), *totals)
 
-    def thresholds(
-        self, wrong_positives: float, missed_cells: float, labelled_cells: int
-    ) -> tuple[float, float]:
+    def thresholds(self, wrong: float, missed: float) -> tuple[float, float]:
         """Return the scores above which a candidate is positive, and below which it is negative."""
-        # Aim one standard error below each rate, since the labels are only a sample.
-        wrong, missed = (
-            max(rate - np.sqrt(rate * (1 - rate) / labelled_cells), rate / 2)
-            for rate in (wrong_positives, missed_cells)
-        )
         cuts = np.r_[np.inf, self.scores, -np.inf]
         pure = np.flatnonzero(self.candidates - self.cells <= wrong * self.candidates)[-1]
         enough = np.flatnonzero(self.cells >= (1 - missed) * self.cells[-1])[0]
@@ -70,3 +63,29 @@ class Population:
             float(1 - self.cells[kept] / self.cells[-1]),
             float((self.candidates[kept] - self.candidates[sure]) / positives),
         )
+
+
+def safe_thresholds(
+    scores: Values,
+    cell_share: Values,
+    counts: Values,
+    sections: NDArray[np.integer],
+    rates: tuple[float, float],
+    labelled_cells: int,
+) -> tuple[float, float]:
+    """Return thresholds that aim a standard error below the `rates` of wrong positives and of missed cells.
+
+    The labels are only a sample, and errors gather in some sections, so the error is that among sections.
+    """
+    population = Population.of(scores, cell_share, counts)
+    above, below = population.thresholds(*rates)
+    positives, cells = counts * (scores > above), counts * cell_share
+    aims = []
+    for rate, errors, among in zip(
+        rates, (positives * (1 - cell_share), cells * (scores < below)), (positives, cells), strict=True
+    ):
+        errors, among = np.bincount(sections, errors), np.bincount(sections, among)
+        total = max(among.sum(), 1)
+        between = np.sqrt(((errors - among * errors.sum() / total) ** 2).sum()) / total
+        aims.append(max(rate - max(between, np.sqrt(rate * (1 - rate) / labelled_cells)), rate / 2))
+    return population.thresholds(*aims)

@@ -12,7 +12,7 @@ from ngcellboost.cells.blocks import Floats
 from ngcellboost.cells.ensemble import BOOSTING, Examples, held_out_scores, member_jobs
 from ngcellboost.cells.forest import Forest
 from ngcellboost.cells.recipe import Preset
-from ngcellboost.cells.thresholds import Population, chance_of_cell
+from ngcellboost.cells.thresholds import Population, chance_of_cell, safe_thresholds
 from ngcellboost.errors import InputError
 from ngcellboost.labels.log import new_uid
 from ngcellboost.project import detectors
@@ -173,11 +173,15 @@ def _choices(rows: pl.DataFrame, scores: Floats, settings: MarkerSettings, *, pa
     share = np.where(
         known, settled > 0, chance_of_cell(scores[known], settled[known] > 0, counts[known], scores)
     )
-    population = Population.of(scores[here], share[here], counts[here])
+    sample = scores[here], share[here], counts[here]
+    population, sections = (
+        Population.of(*sample),
+        rows.select(pl.struct("brain", "section").rle_id()).to_series().to_numpy()[here],
+    )
     wanted = [(settings.wrong_positives, settings.missed_cells), *((rate, rate) for rate in RATES_OFFERED)]
     choices: list[Choice] = []
     for wrong, missed in wanted:
-        above, below = population.thresholds(wrong, missed, int((settled > 0).sum()))
+        above, below = safe_thresholds(*sample, sections, (wrong, missed), int((settled > 0).sum()))
         if paper and not choices:
             above, below = PAPER_THRESHOLD, -PAPER_THRESHOLD
             wrong, missed, _ = population.outcome(above, below)

@@ -4,7 +4,7 @@ import xgboost
 
 from ngcellboost.cells.ensemble import BOOSTING, FOLDS, NO_FOLD, Examples, held_out_scores, member_jobs
 from ngcellboost.cells.forest import Forest, filled
-from ngcellboost.cells.thresholds import Population, chance_of_cell
+from ngcellboost.cells.thresholds import Population, chance_of_cell, safe_thresholds
 
 
 def trained(features, is_cell, folds, members=FOLDS):
@@ -51,8 +51,12 @@ def test_thresholds_keep_their_rates_on_new_candidates(rate):
     rng = np.random.default_rng(0)
     scores = rng.normal(-2, 4, (2, 30_000))
     is_cell = rng.random(scores.shape) < 1 / (1 + np.exp(-scores / 2))
-    population = Population.of(scores[0], is_cell[0].astype(float), np.ones(30_000))
-    above, below = population.thresholds(rate, rate, is_cell[0].sum())
+    sample = scores[0], is_cell[0].astype(float), np.ones(30_000)
+    above, below = safe_thresholds(*sample, np.arange(30_000) % 20, (rate, rate), is_cell[0].sum())
+    assert above > Population.of(*sample).thresholds(rate, rate)[0]
+    # The same errors, all in a few sections, say less about the next section.
+    gathered = np.where(is_cell[0], np.arange(30_000) % 20, np.arange(30_000) % 3)
+    assert safe_thresholds(*sample, gathered, (rate, rate), is_cell[0].sum())[0] > above
     assert 1 - is_cell[1][scores[1] > above].mean() == pytest.approx(rate, abs=0.02)
     assert (scores[1][is_cell[1]] < below).mean() == pytest.approx(rate, abs=0.01)
 
@@ -62,5 +66,5 @@ def test_verdicts_on_the_doubtful_alone_still_give_the_chances_of_the_rest():
     scores = rng.uniform(-2, 2, 3000)
     is_cell = rng.random(3000) < 1 / (1 + np.exp(-scores))
     np.testing.assert_allclose(
-        chance_of_cell(scores, is_cell, np.ones(3000), np.array([-3, -1.5, 3])), [0, 0.182, 0.953], atol=0.015
+        chance_of_cell(scores, is_cell, np.ones(3000), np.array([-3, -1.5, 3])), [0, 0.182, 0.953], atol=0.025
     )

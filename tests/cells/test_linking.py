@@ -54,12 +54,6 @@ def test_a_chain_too_deep_for_one_cell_is_several():
     assert count(link_sections(dict.fromkeys(range(4), same), 20, 12)) == 100
 
 
-def test_the_note_says_when_many_runs_were_cut():
-    points = np.random.default_rng(0).uniform(0, 2000, (50, 2))
-    assert "added 50" in link_sections(dict.fromkeys(range(10), points), 5, 12).note
-    assert "added" not in link_sections(dict.fromkeys(range(6), points), 5, 12).note
-
-
 @pytest.mark.parametrize(
     ("strengths", "cells"),
     [

@@ -2,11 +2,13 @@
 
 import math
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ngcellboost.cells.discs import disc_means
 from ngcellboost.cells.planes import Box
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.brain import Brain
@@ -61,42 +63,27 @@ def measured(project: Project, brain: Brain, cells: pl.DataFrame, cell_radius_um
 
 def _means(brain: Brain, section: int, level: int, discs: NDArray[np.floating]) -> NDArray[np.float64]:
     """Return each channel's mean in each disc of x, y and radius. Only chunks with a cell are read."""
-    x, y = ((discs[:, :2] + 0.5) / 2**level - 0.5).T.astype(np.float32)
-    radius = np.maximum(discs[:, 2] / 2**level, 0.75).astype(np.float32)
-    tile = (y.clip(0) // TILE).astype(np.int64) << 20 | (x.clip(0) // TILE).astype(np.int64)
-    order = np.argsort(tile, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(tile[order])) + 1)
-    edges = np.c_[y - radius, x - radius, y + radius + 1, x + radius + 1].astype(int)
-    wanted = [
-        Box(*edges[rows, :2].min(axis=0).tolist(), *edges[rows, 2:].max(axis=0).tolist()) for rows in groups
-    ]
-    means = np.full((len(x), len(brain.record.channels)), np.nan)
+    discs = np.c_[(discs[:, :2] + 0.5) / 2**level - 0.5, np.maximum(discs[:, 2] / 2**level, 0.75)]
+    column, row = (discs[:, :2].clip(0) // TILE).astype(np.int64).T
+    order = np.lexsort((column, row))
+    starts = np.flatnonzero(np.diff((row << 20 | column)[order], prepend=-1))
+    discs, stops = discs[order], [*starts[1:].tolist(), len(order)]
+    corners = discs[:, 1::-1] - discs[:, 2:], discs[:, 1::-1] + discs[:, 2:] + 1
+    edges = np.c_[np.minimum.reduceat(corners[0], starts), np.maximum.reduceat(corners[1], starts)].astype(
+        int
+    )
+    means = np.full((len(discs), len(brain.record.channels)), np.nan)
     for index, (name, channel) in enumerate(brain.record.channels.items()):
         if section not in channel.sections:
             continue
         stored = StoredImage.of(brain, name, section)
         read, size = stored.reader(level), (-(-stored.image.height >> level), -(-stored.image.width >> level))
-        boxes = [(rows, box.within(*size)) for rows, box in zip(groups, wanted, strict=True)]
-        boxes = [(rows, box) for rows, box in boxes if box.bottom > box.top and box.right > box.left]
-        for start in range(0, len(boxes), TILES_AT_ONCE):
-            some = boxes[start : start + TILES_AT_ONCE]
-            for (rows, box), pixels in zip(some, read([box for _, box in some]), strict=True):
-                means[rows, index] = _disc_means(pixels, x[rows] - box.left, y[rows] - box.top, radius[rows])
+        boxes = [Box(*box) for box in edges.clip(0, size * 2).tolist()]
+        batches = (
+            read(boxes[first : first + TILES_AT_ONCE]) for first in range(0, len(boxes), TILES_AT_ONCE)
+        )
+        for start, stop, box, pixels in zip(
+            starts.tolist(), stops, boxes, chain.from_iterable(batches), strict=True
+        ):
+            means[order[start:stop], index] = disc_means(pixels, box.top, box.left, discs[start:stop])
     return means
-
-
-def _disc_means(
-    pixels: NDArray[np.generic], x: NDArray[np.float32], y: NDArray[np.float32], radius: NDArray[np.float32]
-) -> NDArray[np.float64]:
-    reach = math.ceil(radius.max())
-    steps = np.arange(-reach, reach + 1, dtype=np.float32)
-    rows, columns = y.round()[:, None] + steps, x.round()[:, None] + steps
-    down, across = (
-        np.where((at >= 0) & (at < edge), (at - centre[:, None]) ** 2, np.inf)
-        for at, centre, edge in zip((rows, columns), (y, x), pixels.shape, strict=True)
-    )
-    inside = down[:, :, None] + across[:, None, :] <= radius[:, None, None] ** 2
-    places = rows.astype(np.intp)[:, :, None] * pixels.shape[1] + columns.astype(np.intp)[:, None, :]
-    total = pixels.ravel().take(places, mode="clip").sum(axis=(1, 2), where=inside, dtype=np.float64)
-    count = inside.sum(axis=(1, 2))
-    return np.where(count > 0, total / np.maximum(count, 1), np.nan)
