@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -106,12 +107,12 @@ def _open_level(folder: Path, level: int) -> ts.TensorStore:
     return ts.open(spec).result()
 
 
-def halved(band: Pixels) -> Pixels:
+def halved(band: Pixels, out: Pixels | None = None) -> Pixels:
     """Return the means of 2 x 2 pixels. An odd last row or column is its own neighbour."""
     height, width = band.shape
     if height % 2 or width % 2:
         band = cv2.copyMakeBorder(band, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-    return cv2.resize(band, (band.shape[1] // 2, band.shape[0] // 2), interpolation=cv2.INTER_AREA)
+    return cv2.resize(band, (band.shape[1] // 2, band.shape[0] // 2), out, interpolation=cv2.INTER_AREA)
 
 
 def write_plane(folder: Path, plane: int, levels: int, bands: Iterable[Pixels]) -> None:
@@ -129,21 +130,34 @@ def _written(
 ) -> Iterable[Pixels]:
     """Write the bands of one level, and yield those of the next."""
     store = _open_level(folder, level)[plane]
-    top = 0
-    halves = []
-    for band in bands:
-        height, width = band.shape
-        writing = store[top : top + height, :width].write(band, can_reference_source_data_indefinitely=True)
-        if halve:
-            halves.append(halved(band))
+    writes: deque[tuple[ts.WriteFutures, int, int]] = deque()
+
+    def finish_oldest() -> None:
+        writing, row, width = writes.popleft()
         writing.result()
         if width > WIDEST_CACHED:
-            _leave_cache(folder / str(level) / "c" / str(plane) / str(top // BAND))
-        top += height
-        if len(halves) == 2:
-            yield np.concatenate(halves)
-            halves.clear()
-    yield from halves
+            _leave_cache(folder / str(level) / "c" / str(plane) / str(row))
+
+    coarser, filled = np.empty((0, 0)), 0
+    try:
+        for row, band in enumerate(bands):
+            height, width = band.shape
+            target = store[row * BAND : row * BAND + height, :width]
+            writes.append((target.write(band, can_reference_source_data_indefinitely=True), row, width))
+            if halve:
+                coarser = coarser if filled else np.empty((BAND, -(-width // 2)), band.dtype)
+                filled += len(halved(band, coarser[filled : filled + -(-height // 2)]))
+            # One band is left on its way to the disk while the next is read.
+            if len(writes) > 1:
+                finish_oldest()
+            if filled == BAND:
+                filled = 0
+                yield coarser
+        if filled:
+            yield coarser[:filled]
+    finally:
+        while writes:
+            finish_oldest()
 
 
 def _leave_cache(band: Path) -> None:
