@@ -11,6 +11,8 @@ import numpy as np
 from measuring import report, scratch
 from review_project import BRAIN, Caller, Seat, Server, chromium, trained_project
 
+from ngcellboost.project.detections import Detections
+
 SECONDS_PER_VERDICT = 0.5
 ADDED_SECONDS = 0.08
 
@@ -87,6 +89,8 @@ def main():
         with Server(project) as server, chromium() as browser:
             request = {"brain": BRAIN, "kind": "quality", "positives": arguments.verdicts + 20, "seed": 0}
             task = Caller(server, "host")("api/tasks", request)["uid"]
+            # The page would wait for ever for an item that does not come.
+            assert Detections.open(project.brain(BRAIN), "signal").counts["positive"] > arguments.verdicts
             ready, drawn, memory = review(browser, server.invite("near"), task, arguments.verdicts)
             report("Key to data ready, median, ms", np.median(ready), at_most=30)
             report("Key to data ready, 95th percentile, ms", np.percentile(ready, 95), at_most=100)
@@ -105,12 +109,12 @@ def main():
                 note=f"of {cache:.0f}",
             )
             far = server.invite("far", f"http://127.0.0.1:{delaying_proxy(server.port)}")
-            ready, _, _ = review(browser, far, task, arguments.verdicts)
+            ready, _, _ = review(browser, far, task, arguments.verdicts // 2)
             report("With 80 ms added to every request: median, ms", np.median(ready), at_most=100)
             report("With 80 ms added to every request: 95th percentile, ms", np.percentile(ready, 95))
             report(
                 "Verdicts missing from the store",
-                2 * arguments.verdicts - len(server.entries(task=task)),
+                arguments.verdicts * 3 // 2 - len(server.entries(task=task)),
                 at_most=0,
             )
 

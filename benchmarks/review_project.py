@@ -17,9 +17,9 @@ BRAIN = "brain"
 
 
 def trained_project(root):
-    """Return a project with four sections of 20,000 x 10,000 pixels, far more than a page's cache holds."""
+    """Return a project with twelve sections of 20,000 x 10,000 pixels, far more than a page's cache holds."""
     if not (root / "detectors").exists():
-        folder = sections(sections=4, seed=1)
+        folder = sections(sections=12)
         seconds(add_command(root, BRAIN, folder))
         seconds(ours(root, "detect"))
         seconds(

@@ -84,7 +84,9 @@ def test_the_first_brain_ends_in_counts(first_brain):
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p) and p != FIRST], ids=lambda page: page.name)
 def test_a_pages_commands_run(page, lab, first_brain, tmp_path):
     folder = shutil.copytree(lab if page.name == "README.md" else first_brain, tmp_path / "lab")
-    shutil.copytree(first_brain, folder / "elsewhere", ignore=shutil.ignore_patterns("*.tif", "labels.sqlite"))
+    shutil.copytree(
+        first_brain, folder / "elsewhere", ignore=shutil.ignore_patterns("*.tif", "labels.sqlite")
+    )
     follow(page, folder)
 
 

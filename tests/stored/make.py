@@ -38,18 +38,32 @@ def make(root):
     section = paint_section(0, *SIZE, unmarked=2000 * tissue.somata)
     channels = {"signal": small(section.signal, 150), "counterstain": small(section.counterstain, 400)}
     project = ngc.add_brain(root, "tiny", channels, pixel_size_um=2 * PIXEL_SIZE_UM)
-    ngc.add_labels(project, "tiny", np.c_[section.cells / 2, np.zeros(len(section.cells))], "simulated", complete=True)
+    ngc.add_labels(
+        project, "tiny", np.c_[section.cells / 2, np.zeros(len(section.cells))], "simulated", complete=True
+    )
     ngc.train(project)
     with Workbench(project) as bench:
         invite(bench.store, "Zoë")
-        task = create_task(bench, TaskRequest(brain="tiny", kind=TaskKind.QUALITY, seed=1, annotators=("Zoë",)))
+        task = create_task(
+            bench, TaskRequest(brain="tiny", kind=TaskKind.QUALITY, seed=1, annotators=("Zoë",))
+        )
         who = {"annotator": "Zoë", "brain": "tiny", "marker": "signal"}
         place = {"section": 0, "pixels": project.brain("tiny").pixels("signal")[0], "task": task.uid}
-        rows = ngc.candidate_table(project, "tiny").sort("score").tail(2).select("x", "y", "radius_px").to_dicts()
-        said = [Entry(kind=Kind.NOT_CELL, deciding=True, note="=simulated", **who, **place, **row) for row in rows]
+        rows = (
+            ngc.candidate_table(project, "tiny")
+            .sort("score")
+            .tail(2)
+            .select("x", "y", "radius_px")
+            .to_dicts()
+        )
+        said = [
+            Entry(kind=Kind.NOT_CELL, deciding=True, note="=simulated", **who, **place, **row) for row in rows
+        ]
         with bench.store.writing() as connection:
             append(connection, [*said, Entry(kind=Kind.UNDO, target=said[0].uid, **who)])
-    halved = [replace(one, polygon=scale(one.polygon, 0.5, 0.5, origin=(0, 0))) for one in tissue.outlines[:1]]
+    halved = [
+        replace(one, polygon=scale(one.polygon, 0.5, 0.5, origin=(0, 0))) for one in tissue.outlines[:1]
+    ]
     write_outlines(root.parent / "outlines.geojson", [(one, {}) for one in halved])
     ngc.import_outlines(project, "tiny", root.parent / "outlines.geojson", "simulated")
     ngc.train_structures(project)
@@ -57,7 +71,9 @@ def make(root):
     with closing(sqlite3.connect(root / "labels.sqlite")) as store:
         entries = store.execute("SELECT uid, kind, annotator, x, y, note FROM entries ORDER BY id").fetchall()
     cells = ngc.find_cells(project, "tiny").table.select("x", "y", "status").rows()
-    (root / "expected.json").write_text(json.dumps({"entries": entries, "cells": cells, "structure": halved[0].name}))
+    (root / "expected.json").write_text(
+        json.dumps({"entries": entries, "cells": cells, "structure": halved[0].name})
+    )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,9 @@ def test_a_stored_project_opens_whole(archive, tmp_path):
     with LabelStore(project.labels_url) as store, store.reading() as connection:
         stored = connection.execute(entries.select().order_by(entries.c.id)).all()
         assert connection.execute(tasks.select()).one().generation == "G1"
-    assert [[row.uid, row.kind, row.annotator, row.x, row.y, row.note] for row in stored] == expected["entries"]
+    assert [[row.uid, row.kind, row.annotator, row.x, row.y, row.note] for row in stored] == expected[
+        "entries"
+    ]
     cells = ngc.find_cells(project, "tiny").table
     assert list(map(list, cells.select("x", "y", "status").rows())) == expected["cells"]
     assert ngc.explain(project, "tiny", 0, cells["x"][0], cells["y"][0])
@@ -36,7 +38,9 @@ def test_a_stored_project_opens_whole(archive, tmp_path):
     for derived in ("markers", "structures"):
         shutil.rmtree(tmp_path / "brains" / "tiny" / derived)
     ngc.detect(project)
-    np.testing.assert_allclose(ngc.find_cells(project, "tiny").table.select("x", "y"), cells.select("x", "y"), atol=0.1)
+    np.testing.assert_allclose(
+        ngc.find_cells(project, "tiny").table.select("x", "y"), cells.select("x", "y"), atol=0.1
+    )
     ngc.detect_structures(project, "tiny")
     ngc.export_structures(project, "tiny", tmp_path / "again.csv")
     before, again = (pl.read_csv(tmp_path / name)["probability"] for name in ("stored.csv", "again.csv"))
@@ -45,7 +49,9 @@ def test_a_stored_project_opens_whole(archive, tmp_path):
     assert ngc.train(project).name == "G2"
 
 
-@pytest.mark.parametrize("part", ["ngcellboost.toml", "brains/tiny/brain.json", "detectors/G1/detector.json", "labels.sqlite"])
+@pytest.mark.parametrize(
+    "part", ["ngcellboost.toml", "brains/tiny/brain.json", "detectors/G1/detector.json", "labels.sqlite"]
+)
 def test_a_project_from_a_newer_version_is_refused(part, tmp_path, run):
     shutil.unpack_archive(ARCHIVES[-1], tmp_path)
     if part == "labels.sqlite":
@@ -53,7 +59,9 @@ def test_a_project_from_a_newer_version_is_refused(part, tmp_path, run):
             store.execute("UPDATE alembic_version SET version_num = '9999'")
     else:
         text = (tmp_path / part).read_text()
-        (tmp_path / part).write_text(text.replace(f"format = {FORMAT}", "format = 99").replace(f'"format": {FORMAT}', '"format": 99'))
+        (tmp_path / part).write_text(
+            text.replace(f"format = {FORMAT}", "format = 99").replace(f'"format": {FORMAT}', '"format": 99')
+        )
     before = (tmp_path / part).read_bytes()
     assert run("-C", tmp_path, "status", fails=True).endswith("upgrade ngcellboost.")
     assert (tmp_path / part).read_bytes() == before
