@@ -16,8 +16,8 @@ def by_neuroglancer(folder):
     """Return x, y, z and the properties by id: from the spatial index, and checked against the id index."""
     reader, rows = AnnotationReader(f"file://{folder}/"), {}
     for level in reader.spatial:
-        for cell in np.ndindex(*level.metadata["grid_shape"]):
-            for point in level[cell] if cell in level else ():
+        for cell in filter(level.__contains__, np.ndindex(*level.metadata["grid_shape"])):
+            for point in level[cell]:
                 corner = np.multiply(cell, level.metadata["chunk_size"]) + reader.lower_bound
                 assert np.all(
                     (corner <= point.point) & (point.point <= corner + level.metadata["chunk_size"])
