@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/ngcellboost demo $(ARGS)
 
 test: .venv/installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 check: .venv/installed
 	$(BIN)/ruff check .

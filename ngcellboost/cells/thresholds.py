@@ -84,7 +84,7 @@ def safe_thresholds(
     for rate, errors, among in zip(
         rates, (positives * (1 - cell_share), cells * (scores < below)), (positives, cells), strict=True
     ):
-        errors, among = np.bincount(sections, errors), np.bincount(sections, among)
+        errors, among = (np.bincount(sections, values).astype(float) for values in (errors, among))
         total = max(among.sum(), 1)
         between = np.sqrt(((errors - among * errors.sum() / total) ** 2).sum()) / total
         aims.append(max(rate - max(between, np.sqrt(rate * (1 - rate) / labelled_cells)), rate / 2))
