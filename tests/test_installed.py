@@ -7,7 +7,9 @@ import venv
 
 import pytest
 
-from tests.rig import CHROMIUM, Seat, chromium
+from ngcellboost.project.folder import Project
+from ngcellboost.workflows.view import CLASS_RINGS
+from tests.rig import CHROMIUM, Seat, Server, candidates, chromium, rings
 
 pytestmark = [pytest.mark.installed, pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")]
 
@@ -48,9 +50,13 @@ def test_the_demo_runs_from_a_fresh_installation(source, scripts, pytestconfig, 
         try:
             with chromium() as browser:
                 seat = Seat(browser, demo.stdout.readline().strip())
-                assert seat.item is not None
+                project = Project.open(tmp_path / "ngcellboost-demo")
+                x, y, _ = candidates(project, 2, "positive")[0]
+                assert len(rings(seat.loaded().look_at(2, x, y), CLASS_RINGS["positive"][0])) > 50
+                seat.page.mouse.move(*seat.centre())
                 seat.press("c")
                 seat.saved()
+                assert [(entry.kind, entry.x) for entry in Server(project).entries()] == [("cell", x)]
                 assert seat.errors == []
         finally:
             demo.terminate()

@@ -90,7 +90,8 @@ def test_a_colleague_follows_a_link_and_sees_verdicts_as_they_come(seat, server,
     ada.page.mouse.move(*ada.centre())
     ada.press("d")
     expect(ben.page.locator("#details")).to_contain_text(f"{name}not a cell<b>cut</b> dendritec")
-    assert len(rings(ben.drawn(), LABEL_COLOURS["not_cell"])) > 50
+    # The panel asks at once, and the ring comes with the next pulse.
+    assert any(len(rings(ben.drawn(), LABEL_COLOURS["not_cell"])) > 50 for _ in range(100))
     assert [one.annotator for one in server.entries()] == [name]
 
     ada.page.mouse.move(ada.centre()[0] + 150, ada.centre()[1])
