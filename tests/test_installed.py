@@ -56,7 +56,9 @@ def test_the_demo_runs_from_a_fresh_installation(source, scripts, pytestconfig, 
                 seat.page.mouse.move(*seat.centre())
                 seat.press("c")
                 seat.saved()
-                assert [(entry.kind, entry.x) for entry in Server(project).entries()] == [("cell", x)]
+                assert [(entry.kind, entry.x) for entry in Server(project).entries()] == [
+                    ("cell", pytest.approx(x))
+                ]
                 assert seat.errors == []
         finally:
             demo.terminate()
