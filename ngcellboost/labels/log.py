@@ -103,35 +103,41 @@ def standing(
     """
     import polars as pl
 
-    here = [entries.c.brain == brain, entries.c.marker == marker, stands()]
-    if sections is not None:
-        here.append(entries.c.section.in_(list(sections)))
-    query = (
-        sa.select(entries, annotators.c.machine)
-        .join_from(entries, annotators)
-        .where(*here, entries.c.kind.in_(POINTS + AREAS))
-        .order_by(entries.c.id)
-    )
-    schema: dict[str, Any] = {str(column.name): column.type.python_type for column in query.selected_columns}
-    parts = connection.execute(query).partitions(50_000)
-    table = pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(p, schema, orient="row") for p in parts)])
-    valid = pl.DataFrame(
-        list(valid_pixels(connection, brain, marker, pixels)), {"section": int, "pixels": str}, orient="row"
-    )
-    return table.join(valid, on=["section", "pixels"], how="semi", maintain_order="left")
+    query, valid = _standing_query(sections is not None), valid_pixels(connection, brain, marker, pixels)
+    schema = pl.Schema({str(column.name): column.type.python_type for column in query.selected_columns})
+    section, hashed = map(schema.names().index, ("section", "pixels"))
+    found = connection.execute(query, {"brain": brain, "marker": marker, "sections": list(sections or ())})
+    parts = [
+        pl.DataFrame([row for row in rows if (row[section], row[hashed]) in valid], schema, orient="row")
+        for rows in found.partitions(50_000)
+    ]
+    return pl.concat(parts) if parts else pl.DataFrame(schema=schema)
+
+
+@cache
+def _standing_query(some_sections: bool) -> sa.Select[Any]:
+    """Built once, as that takes longer than running it on a section."""
+    query = sa.select(entries, annotators.c.machine).join_from(entries, annotators).order_by(entries.c.id)
+    query = query.where(entries.c.brain == sa.bindparam("brain"), entries.c.marker == sa.bindparam("marker"))
+    query = query.where(stands(), entries.c.kind.in_(POINTS + AREAS))
+    return query.where(entries.c.section.in_(sa.bindparam("sections"))) if some_sections else query
 
 
 def valid_pixels(
     connection: sa.Connection, brain: str, marker: str, pixels: Mapping[int, str]
 ) -> set[tuple[int, str]]:
     """Return each (section, hash) whose labels count: the present ones, and those kept for them."""
-    kept = sa.select(entries.c.section, entries.c.target, entries.c.pixels).where(
+    rows = connection.execute(_kept_query(), {"brain": brain, "marker": marker}).all()
+    return set(pixels.items()) | {(section, old) for section, old, new in rows if pixels.get(section) == new}
+
+
+@cache
+def _kept_query() -> sa.Select[Any]:
+    return sa.select(entries.c.section, entries.c.target, entries.c.pixels).where(
         # The range lets the database use the index of targets, which few entries have.
         entries.c.target > "",
         entries.c.kind == Kind.KEEP,
-        entries.c.brain + "" == brain,
-        entries.c.marker == marker,
+        entries.c.brain + "" == sa.bindparam("brain"),
+        entries.c.marker == sa.bindparam("marker"),
         stands(),
     )
-    rows = connection.execute(kept).all()
-    return set(pixels.items()) | {(section, old) for section, old, new in rows if pixels.get(section) == new}

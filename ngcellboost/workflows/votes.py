@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ngcellboost.cells.candidates import POSITION
 from ngcellboost.cells.linking import sections_per_cell
-from ngcellboost.cells.pairing import Points, close_pairs, pair_labels, superseded
+from ngcellboost.cells.pairing import Points, Rows, close_pairs, pair_labels, superseded
 from ngcellboost.labels.log import standing
 from ngcellboost.labels.schema import POINTS, Kind
 from ngcellboost.project.brain import Brain
@@ -31,6 +31,9 @@ VOTES_SCHEMA = pl.Schema(
         "task": str,
     }
 )
+NO_VOTES = pl.DataFrame(schema=VOTES_SCHEMA)
+DETECTED = called_a_cell(pl.col("class"), pl.col("score"))
+SETTLED_BY = pl.Series("settled_by", [None, "majority", "deciding"])
 
 
 @dataclass(frozen=True)
@@ -70,75 +73,98 @@ def section_votes(
         if section not in detections.record.sections:
             continue
         labels = labels_of(section)
-        people = labels.filter(~pl.col("machine"))
-        sites, votes = _explicit_votes(detections.scores(section), people, radius_px)
-        areas = people.filter(pl.col("kind") == Kind.COVERED)
-        if len(areas):
-            others = [n for n in range(section - reach, section + reach + 1) if n != section and n in pixels]
-            nearby = pl.concat([labels.clear(), *map(labels_of, others)]).filter(pl.col("kind") == Kind.CELL)
-            votes = pl.concat([votes, *_unmarked(sites, votes, areas, nearby, radius_px)])
+        sites, votes = detections.scores(section), NO_VOTES
+        if len(labels):
+            kinds, by_people = labels["kind"].to_numpy(), ~labels["machine"].to_numpy()
+            areas = labels[np.flatnonzero(by_people & (kinds == Kind.COVERED))]
+            if len(said := np.flatnonzero(by_people & np.isin(kinds, POINTS))):
+                sites, votes = _explicit_votes(sites, labels[said], areas, radius_px)
+            if len(areas):
+                others = [
+                    n for n in range(section - reach, section + reach + 1) if n != section and n in pixels
+                ]
+                nearby = pl.concat([labels.clear(), *map(labels_of, others)]).filter(
+                    pl.col("kind") == Kind.CELL
+                )
+                votes = pl.concat([votes, *_unmarked(sites, votes, areas, nearby, radius_px)])
         yield SectionVotes(section, settle(sites, votes), votes, labels)
 
 
 def points_of(table: pl.DataFrame) -> Points:
-    return table.select(*POSITION, pl.col("^strength$")).cast(pl.Float64).to_numpy()
+    names = [*POSITION, "strength"] if "strength" in table else POSITION
+    return np.column_stack([table[name].to_numpy() for name in names]).astype(np.float64, copy=False)
 
 
-def latest_words(
-    points: pl.DataFrame, radius_px: float, candidates: pl.DataFrame | None = None
-) -> list[pl.DataFrame]:
+def latest_words(points: pl.DataFrame, radius_px: float) -> list[pl.DataFrame]:
     """Return each annotator's points in a section, without those on which they have changed their mind."""
-    latest = []
-    for own in points.partition_by("annotator"):
-        batches = own.select(pl.coalesce("batch", "uid").rank("dense")).to_series().to_numpy()
-        judged = points_of(own if candidates is None else candidates)
-        latest.append(own.filter(~superseded(points_of(own), batches, judged, radius_px)))
+    return [points[rows] for rows in _latest(points, radius_px).values()]
+
+
+def _latest(said: pl.DataFrame, radius_px: float, candidates: Points | None = None) -> dict[str, Rows]:
+    points, names = points_of(said), said["annotator"].to_numpy()
+    batches = said.select(pl.coalesce("batch", "uid").rank("dense")).to_series().to_numpy()
+    latest = {}
+    for name in dict.fromkeys(names):
+        rows = np.flatnonzero(names == name)
+        judged = points[rows] if candidates is None else candidates
+        latest[name] = rows[~superseded(points[rows], batches[rows], judged, radius_px)]
     return latest
 
 
 def _explicit_votes(
-    sites: pl.DataFrame, people: pl.DataFrame, radius_px: float
+    sites: pl.DataFrame, said: pl.DataFrame, areas: pl.DataFrame, radius_px: float
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    said = people.filter(pl.col("kind").is_in(POINTS)).with_columns(
-        vote=pl.col("kind").replace_strict(VOTE, default=None)
-    )
-    areas = people.filter(pl.col("kind") == Kind.COVERED)
-    latest = [_marked_once(own, areas, radius_px) for own in latest_words(said, radius_px, sites)]
+    """This runs for each of a brain's sections, on few labels, where a table's overhead would be most of the time."""
+    points, places = points_of(said), points_of(sites)
+    vote = np.array([VOTE[kind] for kind in said["kind"].to_list()])
+    # Only the candidates that some label could reach are searched again for each annotator.
+    numbers = np.unique(close_pairs(points, places, 2 * radius_px)[1])
+    places = places[numbers]
+    latest = [
+        rows[_marked_once(points[rows], vote[rows] > 0, areas, name, radius_px)]
+        for name, rows in _latest(said, radius_px, places).items()
+    ]
 
-    def paired(own: pl.DataFrame) -> pl.DataFrame:
-        return own.with_columns(
-            site=pair_labels(points_of(own), own["vote"].to_numpy() > 0, points_of(sites), radius_px)
-        )
+    def paired(rows: Rows) -> Rows:
+        found: Rows = np.r_[numbers, -1][pair_labels(points[rows], vote[rows] > 0, places, radius_px)]
+        return found
 
     # A marked cell with no candidate becomes a site, on which the others' labels can then fall.
-    found = []
-    for own in latest:
-        own = paired(own)
-        new = (pl.col("site") < 0) & (pl.col("vote") > 0)
-        found.append(
-            own.with_columns(site=pl.when(new).then(new.cum_sum() + len(sites) - 1).otherwise("site"))
-        )
-        sites = pl.concat([sites, own.filter(new).select(POSITION)], how="diagonal_relaxed")
-    votes = [pl.DataFrame(schema=VOTES_SCHEMA)]
-    for own in found:
-        first, rest = own.filter(pl.col("site") >= 0), own.filter(pl.col("site") < 0)
+    site, added = np.full(len(said), -1), np.empty(0, np.intp)
+    for rows in latest:
+        site[rows] = paired(rows)
+        new = rows[(site[rows] < 0) & (vote[rows] > 0)]
+        site[new] = len(sites) + len(added) + np.arange(len(new))
+        added, numbers = np.r_[added, new], np.r_[numbers, site[new]]
+        places = np.r_[
+            places, np.c_[points[new], np.full((len(new), places.shape[1] - len(POSITION)), np.nan)]
+        ]
+    voting = []
+    for rows in latest:
+        first, rest = rows[site[rows] >= 0], rows[site[rows] < 0]
         if len(rest):
-            rest = paired(rest).filter(pl.col("site") >= 0, ~pl.col("site").is_in(first["site"].implode()))
-        own = pl.concat([first, rest], how="vertical_relaxed").with_columns(explicit=True, entry="id")
-        votes.append(own.select(VOTES_SCHEMA.names()).cast(VOTES_SCHEMA))
-    return sites, pl.concat(votes)
+            site[rest] = paired(rest)
+        voting += [first, rest[(site[rest] >= 0) & ~np.isin(site[rest], site[first])]]
+    rows = np.concatenate(voting)
+    votes = {name: said[name] for name in ("annotator", "deciding", "task")}
+    votes |= {"entry": said["id"], "site": pl.Series(site), "vote": pl.Series(vote)}
+    votes["explicit"] = pl.Series(np.ones(len(said), bool))
+    if len(added):
+        sites = pl.concat([sites, said[added].select(POSITION)], how="diagonal_relaxed")
+    return sites, pl.DataFrame({name: votes[name] for name in VOTES_SCHEMA}, VOTES_SCHEMA)[rows]
 
 
-def _marked_once(own: pl.DataFrame, areas: pl.DataFrame, radius_px: float) -> pl.DataFrame:
+def _marked_once(
+    points: Points, is_cell: NDArray[np.bool_], areas: pl.DataFrame, annotator: str, radius_px: float
+) -> NDArray[np.bool_]:
     """An unaided sweep hides a person's verdicts, so a mark on a cell that they confirmed is no second cell."""
-    is_cell, is_mark = own["vote"].to_numpy() > 0, own["radius_px"].is_null().to_numpy()
+    kept, is_mark = np.ones(len(points), bool), np.isnan(points[:, 2])
     confirmed, marks = np.flatnonzero(is_cell & ~is_mark), np.flatnonzero(is_cell & is_mark)
-    if not (len(confirmed) and len(marks) and len(areas)):
-        return own
-    points, boxes = points_of(own), areas.filter(pl.col("annotator") == own["annotator"][0]).select(BOX)
-    marks = marks[box_at(boxes.rows(), points[marks, 0], points[marks, 1]) >= 0]
-    again = pair_labels(points[marks], is_cell[marks], points[confirmed], radius_px) >= 0
-    return own.filter(~np.isin(np.arange(len(own)), marks[again]))
+    if len(confirmed) and len(marks) and len(areas):
+        boxes = areas.filter(pl.col("annotator") == annotator).select(BOX)
+        marks = marks[box_at(boxes.rows(), points[marks, 0], points[marks, 1]) >= 0]
+        kept[marks] = pair_labels(points[marks], is_cell[marks], points[confirmed], radius_px) < 0
+    return kept
 
 
 def box_at(
@@ -169,22 +195,19 @@ def _unmarked(
 
 
 def settle(sites: pl.DataFrame, votes: pl.DataFrame) -> pl.DataFrame:
-    cast = votes.filter(pl.col("vote") != 0)
-    site = cast["site"].to_numpy()
-    voters = np.bincount(site, minlength=len(sites))
-    balance = np.bincount(site, cast["vote"].to_numpy(), len(sites)) / np.maximum(voters, 1)
-    last = cast.filter("deciding").sort("entry").unique("site", keep="last")
-    decided = np.zeros(len(sites), bool)
-    decided[last["site"].to_numpy()] = True
-    balance[last["site"].to_numpy()] = last["vote"].to_numpy()
-    settled = pl.col("settled")
-    detected = called_a_cell(pl.col("class"), pl.col("score"))
+    site, vote, deciding, entry = (votes[name].to_numpy() for name in ("site", "vote", "deciding", "entry"))
+    voters = np.bincount(site[vote != 0], minlength=len(sites))
+    balance = np.bincount(site, vote, len(sites)) / np.maximum(voters, 1)
+    newest_first = np.flatnonzero(deciding & (vote != 0))
+    newest_first = newest_first[np.argsort(-entry[newest_first])]
+    decided, last = np.unique(site[newest_first], return_index=True)
+    balance[decided] = vote[newest_first[last]]
+    how = (balance != 0).astype(np.uint32)
+    how[decided] = 2
     return sites.with_columns(
-        settled=np.sign(balance).astype(np.int8), margin=np.abs(balance), tie=(voters > 0) & (balance == 0)
-    ).with_columns(
-        settled_by=pl.when(pl.Series(decided))
-        .then(pl.lit("deciding"))
-        .when(settled != 0)
-        .then(pl.lit("majority")),
-        is_cell=pl.when(settled != 0).then(settled > 0).otherwise(detected),
+        settled=np.sign(balance).astype(np.int8),
+        margin=np.abs(balance),
+        tie=(voters > 0) & (balance == 0),
+        settled_by=SETTLED_BY.gather(how),
+        is_cell=pl.lit(balance > 0) | (pl.lit(balance == 0) & DETECTED),
     )
