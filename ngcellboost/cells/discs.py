@@ -1,23 +1,28 @@
-"""The mean brightness of cells."""
+"""The pixels that cells cover."""
 
-from typing import Any
-
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+Integers = NDArray[np.int64]
 
-@numba.njit(cache=True, nogil=True)
-def disc_means(pixels: NDArray[Any], top: int, left: int, discs: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the mean in each disc of x, y and radius, of pixels that lie at (`top`, `left`); NaN if it has none."""
-    means = np.full(len(discs), np.nan)
-    for i in range(len(discs)):
-        x, y, radius = discs[i, 0] - left, discs[i, 1] - top, discs[i, 2]
-        total, count = 0.0, 0
-        for row in range(max(int(y - radius), 0), min(int(y + radius) + 1, pixels.shape[0])):
-            for column in range(max(int(x - radius), 0), min(int(x + radius) + 1, pixels.shape[1])):
-                if (column - x) ** 2 + (row - y) ** 2 <= radius**2:
-                    total, count = total + pixels[row, column], count + 1
-        if count:
-            means[i] = total / count
-    return means
+
+def disc_pixels(discs: NDArray[np.floating]) -> tuple[Integers, Integers, Integers]:
+    """Return the disc, row and column of each pixel whose centre lies in a disc of x, y and radius.
+
+    >>> [part.tolist() for part in disc_pixels(np.array([[4.0, 0.0, 1.0]]))]
+    [[0, 0, 0, 0, 0], [-1, 0, 0, 0, 1], [4, 3, 4, 5, 4]]
+    """
+    (x, y), radius = discs[:, :2].T.astype(float), discs[:, 2]
+    line, rows = _spans(y - radius, y + radius)
+    pixel, columns = _spans((x - radius)[line], (x + radius)[line])
+    disc, rows = line[pixel], rows[pixel]
+    inside = (columns - x[disc]) ** 2 + (rows - y[disc]) ** 2 <= (radius**2)[disc]
+    return disc[inside], rows[inside], columns[inside]
+
+
+def _spans(low: NDArray[np.floating], high: NDArray[np.floating]) -> tuple[Integers, Integers]:
+    """Return every whole number between each `low` and its `high`, after the index of that span."""
+    first = np.ceil(low).astype(np.int64)
+    counts = np.floor(high).astype(np.int64) + 1 - first
+    span = np.repeat(np.arange(len(counts)), counts)
+    return span, np.arange(len(span)) + (first + counts - np.cumsum(counts))[span]

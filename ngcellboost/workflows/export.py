@@ -1,99 +1,36 @@
 """Export a brain's cells, or all its candidates."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
-import numpy as np
 import polars as pl
 
 from ngcellboost.cells.candidates import POSITION
-from ngcellboost.cells.linking import link_sections
 from ngcellboost.errors import InputError
 from ngcellboost.formats.choices import Counting, Format
 from ngcellboost.formats.point_files import format_of, write_points
-from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
+from ngcellboost.workflows.counting.cells import (
+    cell_sites,
+    link_sites,
+    merge_cells,
+    merged_in_turn,
+    settled_sites,
+    site_columns,
+)
 from ngcellboost.workflows.counting.measure import measured
+from ngcellboost.workflows.plurals import counted
 from ngcellboost.workflows.point_positions import frame_of
 from ngcellboost.workflows.progress import progress
-from ngcellboost.workflows.votes import section_votes
 
 log = logging.getLogger(__name__)
-
-STATUS = (
-    pl.when(pl.col("settled") > 0)
-    .then(pl.lit("confirmed"))
-    .when(pl.col("settled") < 0)
-    .then(pl.lit("disputed"))
-    .otherwise(pl.col("class").cast(pl.String))
-)
-
-
-@dataclass(frozen=True)
-class Cells:
-    """A brain's cells, merged across sections and raw."""
-
-    table: pl.DataFrame
-    """One row per cell: x, y, section, status, settled_by, tie, score, spread, radius_px, sections."""
-    raw: pl.DataFrame
-    """A row for each section that shows a cell, with that `cell`'s row in `table`."""
-    merging: str
-    """What was merged across sections, or why nothing was."""
-    ties: int = 0
-    """The candidates, counted as cells or not, on which the annotators' votes cancel."""
-
-    @property
-    def detections(self) -> int:
-        """The raw count."""
-        return len(self.raw)
-
-
-def find_cells(project: Project, name: str, marker: str = SIGNAL) -> Cells:
-    """Return a brain's cells: people's word where there is one, and else the detector's."""
-    brain = project.brain(name)
-    detections = Detections.open(brain, marker)
-    found, ties = [], 0
-    for _, sites in _sites(project, brain, marker, detections):
-        found.append(sites.filter("is_cell").drop("is_cell"))
-        ties += int(sites["tie"].sum())
-    return replace(merge_cells(pl.concat(found, how="vertical_relaxed"), brain, detections), ties=ties)
-
-
-def linked(sites: pl.DataFrame, brain: Brain, detections: Detections) -> tuple[pl.DataFrame, str]:
-    """Number the `cell` that each site belongs to, and say what was merged."""
-    sites = sites.sort("section", maintain_order=True)
-    places = sites.select("section", pl.col("x", "y") * brain.pixel_size_um, pl.col("^strength$"))
-    sections = places.partition_by("section", as_dict=True, include_key=False)
-    positions = {number: table.to_numpy() for (number,), table in sections.items()}
-    linking = link_sections(
-        positions, brain.record.section_spacing_um, detections.record.recipe.cell_diameter_um
-    )
-    cells = np.concatenate([np.zeros(0, np.int64), *(linking.cells[number] for number in positions)])
-    return sites.with_columns(cell=cells), linking.note
-
-
-def merge_cells(sites: pl.DataFrame, brain: Brain, detections: Detections) -> Cells:
-    """Merge the sites that count as cells across sections. Further columns are kept."""
-    raw, note = linked(sites, brain, detections)
-    # A cell is reported where people confirmed it, or else where it scores best.
-    table = (
-        raw.with_columns(sections=pl.len().over("cell"), tie=pl.col("tie").any().over("cell"))
-        .sort(pl.col("status") == "confirmed", "score", descending=True, nulls_last=True, maintain_order=True)
-        .unique("cell", keep="first")
-        .sort("section", "y", "x")
-    )
-    rows = np.argsort(table["cell"].to_numpy())
-    return Cells(
-        table.drop("cell", "strength", strict=False),
-        raw.with_columns(cell=rows[raw["cell"].to_numpy()]),
-        note,
-    )
 
 
 def export(
@@ -111,67 +48,85 @@ def export(
     format = format_of(path, format)
     brain = project.brain(name)
     detections = Detections.open(brain, marker)
-    with replacing(path) as temporary:
-        if candidates:
+    if candidates:
+        with replacing(path) as temporary:
             tables = _candidate_tables(project, brain, marker, detections)
             rows = write_points(temporary, tables, format, frame_of(brain), z)
-            log.info("Wrote %s candidates to %s.", f"{rows:,}", path)
-            return rows
-        cells = find_cells(project, name, marker)
-        if detections.record.generation is None and cells.table.is_empty():
-            raise InputError(
-                f"No detector has scored {name}, and nobody has confirmed a cell in it: "
-                "label some cells and run `ngcellboost train`, or export with --candidates."
-            )
-        # Other programs' point files have no place for the measurements, which read the pixels.
-        table = cells.table
-        if format in (Format.CSV, Format.PARQUET):
-            table = measured(project, brain, table, detections.record.recipe.cell_radius_um)
-        rows = write_points(temporary, [table], format, frame_of(brain), z)
-    log.info(
-        "Wrote %s cells, from %s detections, to %s. %s",
-        f"{rows:,}",
-        f"{cells.detections:,}",
-        path,
-        cells.merging,
-    )
-    if detections.record.generation is None:
-        log.warning("No detector has scored this brain, so these are only the cells that people confirmed.")
+        log.info("Wrote %s to %s.", counted(rows, "candidate"), path)
+    else:
+        rows = _export_cells(project, brain, marker, detections, path, format, z)
     if detections.record.skipped:
         log.warning("Skipped sections are left out: %s.", ", ".join(map(str, detections.record.skipped)))
-    if cells.ties:
-        log.warning("Annotators are tied on %d candidates, which the detector settled.", cells.ties)
     return rows
 
 
-def _sites(
-    project: Project, brain: Brain, marker: str, detections: Detections
-) -> Iterator[tuple[int, pl.DataFrame]]:
-    total = len(detections.record.sections)
-    with (
-        LabelStore(project.labels_url) as store,
-        store.reading() as connection,
-        progress(f"Reading {brain.name}", total, "sections") as advance,
-    ):
-        for votes in section_votes(connection, brain, marker, detections):
-            sites = votes.sites.select(
-                "x",
-                "y",
-                pl.lit(votes.section, pl.Int32).alias("section"),
-                STATUS.alias("status"),
-                pl.col("settled_by").fill_null("detector" if detections.record.generation else "nobody"),
-                "tie",
-                pl.col("score", "spread", "radius_px").cast(pl.Float32).fill_nan(None),
-                "is_cell",
-                "strength",
+class _Spool:
+    """Sections' tables, kept on disk: whether any are merged depends on all, so they are gone through twice."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._sizes: list[int] = []
+        self.rows = 0
+        self.empty = pl.DataFrame()
+        """It has the types that hold every table's values."""
+
+    def append(self, table: pl.DataFrame) -> None:
+        if self.empty.schema != table.schema:
+            self.empty = pl.concat([self.empty, table.clear()], how="diagonal_relaxed")
+        if len(table):
+            self._sizes.append(self._file.write(table.write_ipc_stream(None).getbuffer()))
+            self.rows += len(table)
+
+    def read(self, title: str) -> Iterator[pl.DataFrame]:
+        self._file.seek(0)
+        with progress(title, len(self._sizes), "sections") as advance:
+            for size in self._sizes:
+                table = pl.read_ipc_stream(self._file.read(size))
+                yield table if table.schema == self.empty.schema else table.cast(self.empty.schema)
+                advance(1)
+
+
+def _export_cells(
+    project: Project,
+    brain: Brain,
+    marker: str,
+    detections: Detections,
+    path: Path,
+    format: Format,
+    z: Counting | None,
+) -> int:
+    with replacing(path) as temporary, tempfile.TemporaryFile(dir=path.parent) as file:
+        found, ties = _Spool(file), 0
+        for sites, tied in cell_sites(project, brain, marker, detections):
+            found.append(sites)
+            ties += tied
+        if detections.record.generation is None and not found.rows:
+            raise InputError(
+                f"No detector has scored {brain.name}, and nobody has confirmed a cell in it: "
+                "label some cells and run `ngcellboost train`, or export with --candidates."
             )
-            yield votes.section, sites
-            advance(1)
+        linking = link_sites(found.read("Linking the sections"), brain, detections)
+        tables: Iterable[pl.DataFrame] = (
+            merged_in_turn(found.read("Writing the cells"), linking)
+            if found.rows
+            else [merge_cells(found.empty, brain, detections).table]
+        )
+        # Other programs' point files have no place for the measurements, which read the pixels.
+        if format in (Format.CSV, Format.PARQUET):
+            tables = measured(project, brain, tables, detections.record.recipe.cell_radius_um)
+        rows = write_points(temporary, tables, format, frame_of(brain), z)
+    amounts = counted(rows, "cell"), counted(found.rows, "detection")
+    log.info("Wrote %s, from %s, to %s. %s", *amounts, path, linking.note)
+    if detections.record.generation is None:
+        log.warning("No detector has scored this brain, so these are only the cells that people confirmed.")
+    if ties:
+        log.warning("Annotators are tied on %s, which the detector settled.", counted(ties, "candidate"))
+    return rows
 
 
 def _candidate_tables(
     project: Project, brain: Brain, marker: str, detections: Detections
 ) -> Iterator[pl.DataFrame]:
-    for section, sites in _sites(project, brain, marker, detections):
+    for section, sites in settled_sites(project, brain, marker, detections):
         features = detections.candidates(section).drop(POSITION).fill_nan(None)
-        yield sites.head(len(features)).drop("strength").hstack(features)
+        yield sites.head(len(features)).select(*site_columns(section, detections), "is_cell").hstack(features)

@@ -9,7 +9,8 @@ import pytest
 
 from ngcellboost.errors import InputError
 from ngcellboost.project.folder import Project
-from ngcellboost.workflows.export import export, find_cells
+from ngcellboost.workflows.counting.cells import find_cells
+from ngcellboost.workflows.export import export
 from ngcellboost.workflows.export_labels import export_labels
 from ngcellboost.workflows.import_labels import import_labels
 from ngcellboost.workflows.imports import list_imports, withdraw_import

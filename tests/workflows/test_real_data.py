@@ -66,5 +66,5 @@ def test_cellfinders_planes_go_in_as_they_are_and_its_cells_are_linked_through_t
     cells = [[int(marker.findtext(f"Marker{axis}")) for axis in "XYZ"] for marker in markers]
     near = [np.hypot(*(somata[z] - (2 * x, 2 * y)).T).min() <= 8 for x, y, z in cells]
     assert np.mean(near) > 0.9
-    linked = np.concatenate(list(link_sections(somata, 5, 12).cells.values()))
+    linked = np.concatenate(list(link_sections(somata.items(), 5, 12).cells()))
     assert 2 < len(linked) / len(np.unique(linked)) < 6

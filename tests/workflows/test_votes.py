@@ -13,8 +13,9 @@ from ngcellboost.project.detections import Detections
 from ngcellboost.structures.outline import Outline
 from ngcellboost.structures.roles import Role
 from ngcellboost.workflows.add import add_brain
+from ngcellboost.workflows.counting.cells import find_cells
 from ngcellboost.workflows.detect import detect
-from ngcellboost.workflows.export import export, find_cells
+from ngcellboost.workflows.export import export
 from ngcellboost.workflows.overview import overview
 from ngcellboost.workflows.status import project_status
 from ngcellboost.workflows.structures.outlines import brain_outlines, store_outlines

@@ -15,6 +15,7 @@ from ngcellboost.cells.pairing import match_points
 from ngcellboost.labels.schema import Kind
 from ngcellboost.project.detectors import Detector
 from ngcellboost.workflows.counting import samples
+from ngcellboost.workflows.counting.cells import Cells, linked, merge_cells
 from ngcellboost.workflows.counting.region_map import RegionMap
 from ngcellboost.workflows.counting.region_rows import grid
 from ngcellboost.workflows.counting.samples import Drawn
@@ -25,7 +26,6 @@ from ngcellboost.workflows.counting.survey import (
     area_at,
     laid_out,
 )
-from ngcellboost.workflows.export import Cells, linked, merge_cells
 from ngcellboost.workflows.votes import BOX, box_at
 from ngcellboost.workflows.workbench import Subject
 

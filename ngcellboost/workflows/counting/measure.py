@@ -1,89 +1,90 @@
 """Give each exported cell its region, its position in micrometres and its brightness in every channel."""
 
 import math
-from functools import partial
-from itertools import chain
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ngcellboost.cells.discs import disc_means
-from ngcellboost.cells.planes import Box
+from ngcellboost.cells.discs import disc_pixels
 from ngcellboost.labels.store import LabelStore
-from ngcellboost.project.brain import Brain
+from ngcellboost.project.brain import Brain, Channel
 from ngcellboost.project.folder import Project
-from ngcellboost.project.pixels import StoredImage
+from ngcellboost.project.pixels import as_stored
 from ngcellboost.workflows.counting.region_map import SIDES, RegionMap
-from ngcellboost.workflows.jobs import LOCAL
+from precomputed.stores import explained
+from precomputed.volumes import Volume, open_volume
 
 PIXELS_PER_CELL = 8
 """Means are taken at the coarsest level that has this many pixels across a cell."""
-TILE = 1024
-TILES_AT_ONCE = 32
+CELLS_AT_ONCE = 4096
 
 
-def measured(project: Project, brain: Brain, cells: pl.DataFrame, cell_radius_um: float) -> pl.DataFrame:
-    """Add the columns to cells that are in the order of their sections."""
+def measured(
+    project: Project, brain: Brain, tables: Iterable[pl.DataFrame], cell_radius_um: float
+) -> Iterator[pl.DataFrame]:
+    """Add the columns to each table of cells, whose rows are in the order of their sections, and then of y."""
     with LabelStore(project.labels_url) as store:
         regions = RegionMap.of(store, brain)
-    part = regions.locate_all(cells)
+    typical_px = cell_radius_um / brain.pixel_size_um
+    level = max(math.floor(math.log2(2 * typical_px / PIXELS_PER_CELL)), 0)
+    radius = pl.col("radius_px").fill_null(typical_px).clip(0, 3 * typical_px)
+    channels = [
+        (channel, open_volume(channel.address or str(brain.volume_folder(name)), channel.index))
+        for name, channel in brain.record.channels.items()
+    ]
+    for cells in tables:
+        means = [
+            _means(channels, some["section"][0], level, some.drop("section").to_numpy())
+            for own in cells.select("section", "x", "y", radius).partition_by("section")
+            for some in own.iter_slices(CELLS_AT_ONCE)
+        ]
+        columns = np.concatenate([np.zeros((0, len(channels))), *means]).T
+        yield cells.hstack(_places(regions, cells)).with_columns(
+            (pl.col("x", "y").cast(pl.Float64) * brain.pixel_size_um).round(3).name.suffix("_um"),
+            (pl.col("section") * pl.lit(brain.record.section_spacing_um, pl.Float64)).round(3).alias("z_um"),
+            *(
+                pl.Series(f"mean_{name}", column, pl.Float32, nan_to_null=True)
+                for name, column in zip(brain.record.channels, columns, strict=True)
+            ),
+        )
+
+
+def _means(
+    channels: list[tuple[Channel, Volume]], section: int, level: int, discs: NDArray[np.floating]
+) -> NDArray[np.float64]:
+    """Return each channel's mean in each disc of x, y and radius, or NaN where it has no pixel."""
+    scale = 2**level
+    discs = np.c_[(discs[:, :2] + 0.5) / scale - 0.5, np.maximum(discs[:, 2] / scale, 0.75)]
+    disc, rows, columns = disc_pixels(discs)
+    means = np.full((len(discs), len(channels)), np.nan)
+    for mean, (channel, volume) in zip(means.T, channels, strict=True):
+        if not (image := channel.sections.get(section)):
+            continue
+        shown = (rows >= 0) & (columns >= 0) & (rows * scale < image.height) & (columns * scale < image.width)
+        # Asked for single pixels, tensorstore decodes each chunk under them once, and no other.
+        with explained("Reading the volume"):
+            pixels = volume.plane(level, section).vindex[rows[shown], columns[shown]].read().result()
+        counts = np.bincount(disc[shown], minlength=len(discs))
+        sums = np.bincount(disc[shown], as_stored(channel, pixels), len(discs))
+        np.divide(sums, counts, out=mean, where=counts > 0)
+    return means
+
+
+def _places(regions: RegionMap, cells: pl.DataFrame) -> pl.DataFrame:
+    """Return each cell's region; and its atlas id, side and exclusion, if the brain has such things."""
+    numbers, row = np.unique(regions.locate_all(cells), return_inverse=True)
+    known = list(regions.parts)
     places = [
         (
-            regions.name_of(p),
-            region.id if (region := regions.atlas_region(p)) else None,
-            SIDES[p.side],
-            p.excluded,
+            regions.name_of(part),
+            region.id if (region := regions.atlas_region(part)) else None,
+            SIDES[part.side],
+            part.excluded,
         )
-        for p in regions.parts
+        for part in map(known.__getitem__, numbers)
     ]
     schema = {"region": pl.String, "atlas_id": pl.UInt32, "side": pl.String, "excluded": pl.Boolean}
     unused = {"atlas_id": not regions.atlas, "side": not regions.has_sides, "excluded": not regions.excluded}
-    named = pl.DataFrame(places, schema, orient="row").drop(name for name, drop in unused.items() if drop)
-
-    typical_px = cell_radius_um / brain.pixel_size_um
-    level = max(math.floor(math.log2(2 * typical_px / PIXELS_PER_CELL)), 0)
-    discs = cells.select(
-        "section", "x", "y", pl.col("radius_px").fill_null(typical_px).clip(0, 3 * typical_px)
-    )
-    sections = discs.partition_by("section", as_dict=True, include_key=False)
-    jobs = [partial(_means, brain, number, level, own.to_numpy()) for (number,), own in sections.items()]
-    means = np.concatenate(
-        [np.zeros((0, len(brain.record.channels))), *LOCAL.run("Measuring the cells", jobs)]
-    )
-    return cells.hstack(named[part]).with_columns(
-        (pl.col("x", "y").cast(pl.Float64) * brain.pixel_size_um).round(3).name.suffix("_um"),
-        (pl.col("section") * pl.lit(brain.record.section_spacing_um, pl.Float64)).round(3).alias("z_um"),
-        *(
-            pl.Series(f"mean_{name}", column, pl.Float32, nan_to_null=True)
-            for name, column in zip(brain.record.channels, means.T, strict=True)
-        ),
-    )
-
-
-def _means(brain: Brain, section: int, level: int, discs: NDArray[np.floating]) -> NDArray[np.float64]:
-    """Return each channel's mean in each disc of x, y and radius. Only chunks with a cell are read."""
-    discs = np.c_[(discs[:, :2] + 0.5) / 2**level - 0.5, np.maximum(discs[:, 2] / 2**level, 0.75)]
-    column, row = (discs[:, :2].clip(0) // TILE).astype(np.int64).T
-    order = np.lexsort((column, row))
-    starts = np.flatnonzero(np.diff((row << 20 | column)[order], prepend=-1))
-    discs, stops = discs[order], [*starts[1:].tolist(), len(order)]
-    corners = discs[:, 1::-1] - discs[:, 2:], discs[:, 1::-1] + discs[:, 2:] + 1
-    edges = np.c_[np.minimum.reduceat(corners[0], starts), np.maximum.reduceat(corners[1], starts)].astype(
-        int
-    )
-    means = np.full((len(discs), len(brain.record.channels)), np.nan)
-    for index, (name, channel) in enumerate(brain.record.channels.items()):
-        if section not in channel.sections:
-            continue
-        stored = StoredImage.of(brain, name, section)
-        read, size = stored.reader(level), (-(-stored.image.height >> level), -(-stored.image.width >> level))
-        boxes = [Box(*box) for box in edges.clip(0, size * 2).tolist()]
-        batches = (
-            read(boxes[first : first + TILES_AT_ONCE]) for first in range(0, len(boxes), TILES_AT_ONCE)
-        )
-        for start, stop, box, pixels in zip(
-            starts.tolist(), stops, boxes, chain.from_iterable(batches), strict=True
-        ):
-            means[order[start:stop], index] = disc_means(pixels, box.top, box.left, discs[start:stop])
-    return means
+    return pl.DataFrame(places, schema, orient="row").drop(name for name, drop in unused.items() if drop)[row]

@@ -15,7 +15,7 @@ from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import Detections, read_table
 from ngcellboost.project.detectors import LABELS_FILE, Detector
 from ngcellboost.workflows.classes import class_of
-from ngcellboost.workflows.export import STATUS
+from ngcellboost.workflows.counting.cells import STATUS
 from ngcellboost.workflows.progress import progress
 from ngcellboost.workflows.votes import BOX, box_at, section_votes
 

@@ -14,11 +14,11 @@ from ngcellboost.cells.linking import SHIFT_IN_RADII
 from ngcellboost.cells.pairing import match_points
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.folder import Project
+from ngcellboost.workflows.counting.cells import Cells, find_cells
 from ngcellboost.workflows.counting.evidence import Findings
 from ngcellboost.workflows.counting.region_map import RegionMap
 from ngcellboost.workflows.counting.region_rows import Row, areas_px
 from ngcellboost.workflows.counting.survey import laid_out
-from ngcellboost.workflows.export import Cells, find_cells
 from ngcellboost.workflows.workbench import Subject
 
 log = logging.getLogger(__name__)
