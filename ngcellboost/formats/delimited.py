@@ -16,8 +16,9 @@ from ngcellboost.formats.limits import check_point_count
 DELIMITERS = ("\t", ";", ",", "|", " ")
 LINES_SEARCHED = 100
 NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,'\u00a0\u202f]*([eE][-+]?\d+)?")
+# A number with an exponent has no thousands, so the mark in 1,204E+03 is not in doubt.
 WRITTEN = {
-    mark: rf"^[-+]?(\d*|[1-9]\d{{0,2}}([{group}'\u2019\s]\d{{3}})+)([{point}]\d*)?([eE][-+]?\d+)?$"
+    mark: rf"^[-+]?(\d*([{point}]\d*)?([eE][-+]?\d+)?|[1-9]\d{{0,2}}([{group}'\u2019\s]\d{{3}})+([{point}]\d*)?)$"
     for mark, point, group in ((Decimal.POINT, ".", ","), (Decimal.COMMA, ",", "."))
 }
 

@@ -1,12 +1,12 @@
 """Points in QuPath's GeoJSON. Outlines in the same file are passed over."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from ngcellboost.errors import InputError
+from ngcellboost.formats import geojson
 from ngcellboost.formats.choices import Counting
 from ngcellboost.formats.points import Frame, Points, point_table
 
@@ -14,23 +14,19 @@ OTHER_SHAPES = ("LineString", "MultiLineString", "Polygon", "MultiPolygon", "Geo
 
 
 def read_geojson(content: Any, name: object) -> Points:
-    features = content.get("features", [content]) if isinstance(content, dict) else content
     columns: dict[str, list[Any]] = {key: [] for key in ("x", "y", "z", "section", "class")}
-    for index, feature in enumerate(features if isinstance(features, list) else (), 1):
+    for index, feature in enumerate(geojson.features_of(content), 1):
         try:
-            geometry, properties = feature.get("geometry", feature) or {}, feature.get("properties") or {}
+            geometry, properties = geojson.geometry_of(feature), feature.get("properties") or {}
             if not geometry or geometry["type"] in OTHER_SHAPES:
                 continue
             positions = {"Point": [geometry["coordinates"]], "MultiPoint": geometry["coordinates"]}[
                 geometry["type"]
             ]
-            classification = properties.get("classification") or {}
-            if not isinstance(classification, str):
-                classification = classification.get("name") or ": ".join(classification.get("names", ()))
             shared = {
-                "z": (geometry.get("plane") or {}).get("z"),
+                "z": geojson.plane_of(geometry),
                 "section": properties.get("section"),
-                "class": classification or properties.get("name"),
+                "class": geojson.class_of(properties),
             }
             for position in positions:
                 x, y, *_ = list.copy(position)
@@ -45,7 +41,6 @@ def read_geojson(content: Any, name: object) -> Points:
     if numbered:
         columns["z"] = sections
     elif any(plane is not None for plane in planes):
-        # QuPath leaves out the first plane.
         columns["z"] = [plane or 0 for plane in planes]
     return Points(
         point_table(columns, name), (Counting.SECTION if numbered else Counting.PLANE,), from_corner=True
@@ -57,11 +52,11 @@ def write_geojson(path: Path, table: pl.DataFrame, frame: Frame, counting: Count
         pl.concat_list(pl.col("x", "y") + 0.5)
     )
     features = [
-        {
-            "type": "Feature",
-            "geometry": {"type": "MultiPoint", "coordinates": positions, "plane": {"c": -1, "z": z, "t": 0}},
-            "properties": {"objectType": "annotation", "classification": {"name": name}, "section": section},
-        }
+        geojson.annotation(
+            {"type": "MultiPoint", "coordinates": positions, "plane": {"c": -1, "z": z, "t": 0}},
+            name,
+            section=section,
+        )
         for section, z, name, positions in groups.iter_rows()
     ]
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
+    geojson.write_features(path, features)

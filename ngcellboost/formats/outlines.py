@@ -3,7 +3,6 @@
 QuPath counts from a pixel's corner, and the project from its centre.
 """
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,8 +13,9 @@ import shapely
 from shapely.geometry import mapping, shape
 
 from ngcellboost.errors import InputError
+from ngcellboost.formats import geojson
 from ngcellboost.formats.limits import read_json
-from ngcellboost.structures.outline import Outline, area_of
+from ngcellboost.structures.outline import LONGEST_NAME, Outline, area_of
 from ngcellboost.structures.roles import Role
 
 SUFFIXES = (".geojson", ".json")
@@ -35,12 +35,9 @@ def read_outlines(
     files = [path]
     if path.is_dir():
         files = sorted(p for p in path.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != ".")
-    elif not path.is_file():
-        raise InputError(f"There is no file {path}: check the path.")
     outlines = []
     for file in files:
-        features = _features(file)
-        # QuPath leaves out the first plane, so only the other outlines tell that a file is of a stack.
+        features = geojson.features_of(read_json(file))
         first_plane = 0 if any(map(_states_plane, features)) else None
         for index, feature in enumerate(features, 1):
             try:
@@ -54,12 +51,6 @@ def read_outlines(
         wanted = "lines" if role is Role.MIDLINE else "polygons"
         raise InputError(f"{path} holds no {wanted}: check that it is the right file.")
     return outlines
-
-
-def _features(path: Path) -> list[Any]:
-    content = read_json(path)
-    features = content.get("features", [content]) if isinstance(content, dict) else content
-    return features if isinstance(features, list) else []
 
 
 def _states_plane(feature: Any) -> bool:
@@ -77,8 +68,8 @@ def _outline(
     role: Role | None,
     first_plane: int | None,
 ) -> Outline | None:
-    geometry, properties = feature.get("geometry") or {}, feature.get("properties") or {}
-    role = role or Role(properties.get("role", Role.STRUCTURE))
+    geometry, properties = geojson.geometry_of(feature), feature.get("properties") or {}
+    role = role or Role(str(properties.get("role") or Role.STRUCTURE).strip().lower())
     # A QuPath export may hold its detected cells too, each with a polygon and a class.
     detected = properties.get("objectType", properties.get("object_type")) in ("cell", "detection", "tile")
     if detected or geometry.get("type") not in (LINES if role is Role.MIDLINE else AREAS):
@@ -89,17 +80,15 @@ def _outline(
     if drawn.is_empty:
         raise ValueError("it encloses nothing")
 
-    classification = properties.get("classification") or {}
-    name = classification if isinstance(classification, str) else classification.get("name")
-    name = name or ": ".join(classification.get("names", ())) or properties.get("name")
+    name = " ".join(str(geojson.class_of(properties) or "").split())
     if not name and role in (Role.STRUCTURE, Role.REGION):
-        raise InputError(f"An outline in {path} has no name: give each a classification or a name.")
+        raise ValueError("it has no name and no classification")
     if section is None:
-        plane = geometry.get("plane", {}).get("z", first_plane)
-        section = _section(properties.get("section"), plane, path, sections)
-    return Outline(
-        str(name or role.value).strip(), section, shapely.transform(drawn, lambda xy: xy - 0.5), role
-    )
+        plane = geojson.plane_of(geometry)
+        section = _section(properties.get("section"), first_plane if plane is None else plane, path, sections)
+    if not name.isprintable() or len(name) > LONGEST_NAME:
+        raise ValueError(f"its name {name!r:.130} is not 1 to {LONGEST_NAME} printable characters")
+    return Outline(name or role.value, section, shapely.transform(drawn, lambda xy: xy - 0.5), role)
 
 
 def _shape(geometry: dict[str, Any]) -> shapely.geometry.base.BaseGeometry:
@@ -129,18 +118,14 @@ def _section(stated: Any, plane: Any, path: Path, sections: Sequence[int]) -> in
 def write_outlines(path: Path, outlines: Iterable[tuple[Outline, dict[str, Any]]]) -> int:
     """Write outlines, each with further properties, and return how many there were."""
     features = [
-        {
-            "type": "Feature",
-            "geometry": mapping(shapely.transform(outline.polygon, lambda xy: (xy + 0.5).round(2))),
-            "properties": {
-                "objectType": "annotation",
-                "classification": {"name": outline.name},
-                "section": outline.section,
-                "role": outline.role,
-                **more,
-            },
-        }
+        geojson.annotation(
+            mapping(shapely.transform(outline.polygon, lambda xy: (xy + 0.5).round(2))),
+            outline.name,
+            section=outline.section,
+            role=outline.role,
+            **more,
+        )
         for outline, more in outlines
     ]
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
+    geojson.write_features(path, features)
     return len(features)

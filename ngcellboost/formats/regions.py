@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import tifffile
 from numpy.typing import NDArray
 
 from ngcellboost.errors import InputError
-from ngcellboost.formats.delimited import find_layout, read_columns
+from ngcellboost.formats.choices import Decimal
+from ngcellboost.formats.delimited import find_layout, read_columns, read_numbers
 from ngcellboost.formats.limits import parse_json, read_json, read_text
+from ngcellboost.formats.point_columns import plain
 
 Ids = NDArray[np.uint32]
 
@@ -22,6 +25,8 @@ ATLAS_ORIENTATION = "asr"
 AXES = ("ap", "si", "lr")
 LARGEST_VOLUME = 4_000_000_000
 EXACT_IN_FLOAT32 = 2**24
+PREFIX = r"[A-Za-z]\w*:"
+"""An ontology's name before an id, as in MBA:997."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +102,9 @@ def reoriented(volume: Ids, orientation: str) -> Ids:
 def read_names(path: Path) -> dict[int, Region]:
     """Return the regions of a `structures.json` or a `terminology.csv`, by id."""
     text = read_text(path)
+    is_json = path.suffix.lower() == ".json" or text.lstrip()[:1] in ("[", "{")
     try:
-        listed = list(_from_json(text, path) if text.lstrip()[:1] in ("[", "{") else _from_table(text, path))
+        listed = list(_from_json(text, path) if is_json else _from_table(text, path))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = f"an entry has no {error}" if isinstance(error, KeyError) else error
         raise InputError(
@@ -134,22 +140,44 @@ def _from_json(text: str, path: Path) -> Iterable[Region]:
 
 
 def _from_table(text: str, path: Path) -> Iterable[Region]:
-    layout = find_layout(text, lambda row: "identifier" in map(str.lower, row))
-    header = {name.lower(): place for place, name in enumerate(layout.header if layout else ())}
+    layout = find_layout(text, lambda row: "identifier" in map(plain, row))
+    header = {
+        plain(name).replace(" ", "_"): place for place, name in enumerate(layout.header if layout else ())
+    }
     needed = ("identifier", "parent_identifier", "name", "abbreviation")
     if layout is None or not header.keys() >= set(needed):
         raise ValueError(f"its header must name {', '.join(needed)}")
     wanted = {name: header[name] for name in (*needed, "annotation_value") if name in header}
-    rows = read_columns(text, layout, wanted, path).to_dicts()
-    ids = {_id(row["identifier"]): _id(row.get("annotation_value") or row["identifier"]) for row in rows}
+    rows = _with_ids(read_columns(text, layout, wanted, path), path).to_dicts()
+    ids = {row["identifier"]: row.get("annotation_value") or row["identifier"] for row in rows}
     for row in rows:
-        parent = _id(row["parent_identifier"]) if row["parent_identifier"] else None
-        yield _region(
-            ids[_id(row["identifier"])],
-            row["abbreviation"],
-            row["name"],
-            parent if parent is None else ids.get(parent, parent),
-        )
+        parent = ids.get(row["parent_identifier"], row["parent_identifier"])
+        yield _region(ids[row["identifier"]], row["abbreviation"], row["name"], parent)
+
+
+def _with_ids(table: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """Turn the columns of ids into numbers. That they are whole tells whether 1,089 has decimals or thousands."""
+    written = table.drop("line", "name", "abbreviation").select(pl.all().str.replace(f"^{PREFIX}", ""))
+    whole = pl.when((pl.all() % 1 == 0) & pl.all().is_between(0, 2**32 - 1)).then(
+        pl.all().cast(pl.Int64, strict=False)
+    )
+    readings = [read_numbers(written, ",", mark, path).select(whole) for mark in Decimal]
+    best, other = sorted(readings, key=lambda ids: sum(ids.null_count().row(0)))
+    in_doubt = best.null_count().equals(other.null_count())
+    for key in written.columns:
+        for line, text, number, rival in zip(table["line"], written[key], best[key], other[key], strict=True):
+            if number is None and (text or key == "identifier"):
+                problem = "which is not an id"
+            elif in_doubt and rival not in (None, number):
+                problem = f"which may be {number} or {rival}"
+            elif text and len(re.sub(r"[eE].*|\D", "", text)) < len(str(number)):
+                problem = "which a spreadsheet has rounded"
+            else:
+                continue
+            raise InputError(
+                f"In line {line} of {path}, {key} is {text!r:.40}, {problem}: write it in plain digits."
+            )
+    return table.with_columns(best)
 
 
 def _region(number: int, acronym: object, name: object, parent: int | None) -> Region:
@@ -159,7 +187,7 @@ def _region(number: int, acronym: object, name: object, parent: int | None) -> R
 
 def _id(value: object) -> int:
     """Take 997, "997.0" and "MBA:997" alike."""
-    found = re.fullmatch(r"(?:[A-Za-z]\w*:)?([0-9]{1,10})(?:\.0+)?", str(value).strip())
+    found = re.fullmatch(rf"(?:{PREFIX})?([0-9]{{1,10}})(?:\.0+)?", str(value).strip())
     if not found or int(found[1]) >= 2**32:
         raise ValueError(f"{value!r} is not an id")
     return int(found[1])

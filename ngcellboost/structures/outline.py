@@ -10,6 +10,8 @@ from shapely.geometry.base import BaseGeometry
 from ngcellboost.errors import InputError
 from ngcellboost.structures.roles import Role
 
+LONGEST_NAME = 120
+
 
 @dataclass(frozen=True)
 class Outline:
@@ -20,8 +22,12 @@ class Outline:
     role: Role = Role.STRUCTURE
 
     def __post_init__(self) -> None:
-        if not (0 < len(self.name) <= 120 and self.name.isprintable() and self.name == self.name.strip()):
-            raise InputError(f"{self.name!r} cannot name an outline: use 1 to 120 printable characters.")
+        if not (
+            0 < len(self.name) <= LONGEST_NAME and self.name.isprintable() and self.name == self.name.strip()
+        ):
+            raise InputError(
+                f"{self.name!r} cannot name an outline: use 1 to {LONGEST_NAME} printable characters."
+            )
 
 
 def area_of(shape: BaseGeometry) -> BaseGeometry:

@@ -27,6 +27,7 @@ from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.workflows.history import import_history, is_history
 from ngcellboost.workflows.imports import short_id
+from ngcellboost.workflows.plurals import counted
 from ngcellboost.workflows.point_checks import checked_positions
 from ngcellboost.workflows.point_classes import meanings_of
 from ngcellboost.workflows.point_positions import Reading, section_numbers
@@ -181,7 +182,7 @@ def _points_text(points: pl.DataFrame, in_file: int) -> str:
         details.append(f"{in_file - len(points):,} more left out")
     first, last, count = points["section"][0], points["section"][-1], points["section"].n_unique()
     where = f"section {first}" if count == 1 else f"{count} sections from {first} to {last}"
-    return f"{len(points):,} point{'s' * (len(points) > 1)} ({', '.join(details)}) in {where}"
+    return f"{counted(len(points), 'point')} ({', '.join(details)}) in {where}"
 
 
 def _candidates_text(points: pl.DataFrame, brain: Brain, marker: str) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from ngcellboost.errors import InputError
+from ngcellboost.formats.point_files import read_points
 from ngcellboost.workflows.import_labels import import_labels
 from ngcellboost.workflows.point_positions import Reading
 from tests.formats.brains import empty_brain, labels_of
@@ -282,3 +283,9 @@ def test_cellfinders_own_output_imports(shared, tmp_path):
     path = shared / "data/cellfinder-cortex/cell_classification.xml"
     assert import_labels(project, "b", path, "cellfinder", machine=True) == path.read_text().count("<Marker>")
     assert (132, 308, 10, "cell") in labels_of(project)
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_the_mark_in_a_number_with_an_exponent_is_the_decimal_one(tmp_path, mark):
+    (path := tmp_path / "a.csv").write_text(f"x;y;section\n1{mark}204E+03;3{mark}305E+02;3\n")
+    assert read_points(path).table.rows() == [(1204, 330.5, 3)]

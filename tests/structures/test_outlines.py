@@ -55,7 +55,8 @@ def test_a_folder_names_sections_by_file_and_a_figure_of_eight_keeps_both_loops(
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ([feature(section=1)], "has no name"),
+        ([feature(name="a", section=1), feature(section=1)], "Feature 2 .* has no name"),
+        ([feature(name="a\0", section=1)], "Feature 1 .* printable"),
         ([feature(name="a")], "which section"),
         ([feature([1, 2], "Point", name="a")], "no polygons"),
         ([feature([[[0, 0], [1, 1], [2, 2], [0, 0]]], name="a")], "encloses nothing"),
@@ -99,3 +100,15 @@ def test_an_outline_of_a_stack_that_states_no_plane_lies_in_the_first(tmp_path):
     second["geometry"]["plane"] = {"c": -1, "z": 1, "t": 0}
     outlines = read_outlines(saved(tmp_path / "mouse7.geojson", [first, second]), [5, 6, 7])
     assert [outline.section for outline in outlines] == [5, 6]
+
+
+def test_a_pasted_name_is_the_typed_one(tmp_path):
+    names = ["Facial nucleus", "Facial\N{NO-BREAK SPACE}nucleus ", "Facial \tnucleus\n"]
+    path = saved(tmp_path / "a.geojson", [feature(name=name, role="Region") for name in names])
+    assert {(one.name, one.role) for one in read_outlines(path, [1])} == {("Facial nucleus", Role.REGION)}
+
+
+def test_a_bare_polygon_can_be_excluded_tissue(tmp_path):
+    path = saved(tmp_path / "a.geojson", feature()["geometry"])
+    (outline,) = read_outlines(path, [1], role=Role.EXCLUDED)
+    assert (outline.name, outline.polygon.area) == ("excluded", 6400)
