@@ -17,7 +17,7 @@ from structures_synthetic import store
 from ngcellboost.cells.planes import Box
 from ngcellboost.project.names import COUNTERSTAIN
 from ngcellboost.project.pixels import StoredImage
-from ngcellboost.project.structures import Somata
+from ngcellboost.project.structures_somata import Somata
 from ngcellboost.structures.outline import Outline
 from ngcellboost.structures.synthetic import paint_tissue, stained
 from ngcellboost.workflows.add import add_brain

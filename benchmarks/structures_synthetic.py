@@ -25,7 +25,7 @@ from ngcellboost.structures.synthetic import PLANTED, paint_tissue, stained
 from ngcellboost.structures.validation import roc_auc
 from ngcellboost.workflows.add import add_brain
 from ngcellboost.workflows.structures.detect import detect_structures
-from ngcellboost.workflows.structures.explain import Explainer, explain
+from ngcellboost.workflows.structures.explain import Explainer, explain_structure
 from ngcellboost.workflows.structures.outlines import store_outlines
 from ngcellboost.workflows.structures.proposals import all_proposals
 from ngcellboost.workflows.structures.train import train_structures
@@ -122,7 +122,7 @@ def main(root):
         )
     report("Synthetic, third brain in another stain: mean AUC", np.mean(aucs), at_least=0.95)
     for structure, words in NAMED.items():
-        first = explain(project, "c", structure).explanation.reasons()[0]
+        first = explain_structure(project, "c", structure).reasons[0]
         named = any(word in first.words for word in words)
         report(
             f"  {structure}: the first reason names what was planted", named, at_least=1, note=first.sentence

@@ -98,22 +98,22 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Say which cells set a structure apart, or speak for and against it at one spot."""
-    from ngcellboost.workflows.structures.explain import Spot, explain
+    from ngcellboost.workflows.structures.explain import explain_structure
 
     spot = None
     if at is not None:
         x, y, section = _numbers(at, "--at", "X,Y,SECTION")
         if not section.is_integer():
             raise InputError(f"--at cannot be {at}: a section has a whole number.")
-        spot = Spot(x, y, int(section))
-    explained = explain(open_project(context), brain, name, spot)
+        spot = x, y, int(section)
+    explained = explain_structure(open_project(context), brain, name, spot)
     if as_json:
         print(json.dumps(explained.summary()))
         return
     if explained.probability is not None:
         print(f"This is {name} with a probability of {explained.probability:.0%}.")
     print(f"Log odds  {'For (+) and against (-)' if spot else f'What sets {name} apart'}")
-    for reason in explained.explanation.reasons():
+    for reason in explained.reasons:
         print(f"{reason.weight:+8.2f}  {reason.sentence}.")
 
 
@@ -150,7 +150,7 @@ def somata(
 ) -> None:
     """Write every soma of the counterstain with its 20 features. It needs no outlines."""
     from ngcellboost.workflows.jobs import Runner
-    from ngcellboost.workflows.structures.export import export_somata
+    from ngcellboost.workflows.structures.features import export_somata
 
     corners = None if box is None else _numbers(box, "--box", "X0,Y0,X1,Y1")
     export_somata(
@@ -183,6 +183,6 @@ def report(
     ] = None,
 ) -> None:
     """Write one page with the ROC curves, the maps, the explanations and the shape space."""
-    from ngcellboost.workflows.structures.report import write_report
+    from ngcellboost.workflows.structures.report import write_structures_report
 
-    print(write_report(open_project(context), brain, file))
+    print(write_structures_report(open_project(context), brain, file))

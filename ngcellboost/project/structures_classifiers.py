@@ -76,7 +76,8 @@ class Classifiers:
 
     @classmethod
     def find(cls, project: Project) -> Self | None:
-        folder = project.root / FOLDER / f"S{_last_number(project)}"
+        last = max(generation_numbers(project.root / FOLDER, "S"), default=0)
+        folder = project.root / FOLDER / f"S{last}"
         return cls(folder, ClassifiersRecord.read(folder / RECORD_FILE)) if folder.exists() else None
 
     @classmethod
@@ -128,10 +129,6 @@ class Classifiers:
 
         files = (PROFILE_FILE.format(side, self.number(structure)) for side in ("inside", "outside"))
         return [Profile(**load_arrays(self.folder / file)) for file in files]
-
-
-def _last_number(project: Project) -> int:
-    return max(generation_numbers(project.root / FOLDER, "S"), default=0)
 
 
 def next_folder(project: Project) -> Path:

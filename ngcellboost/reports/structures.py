@@ -2,20 +2,29 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from ngcellboost.cells.planes import Box
 from ngcellboost.reports.pictures import Bytes
-from ngcellboost.reports.style import BLUE, GREY, INK, ORANGE, PALE, RED, SKY, new_figure, plot
-from ngcellboost.structures.explanations import PHRASES, Explanation, Reason, span_values
+from ngcellboost.reports.style import BLUE, GREY, INK, ORANGE, PALE, RED, new_figure, plot
+from ngcellboost.structures.explanations import (
+    LIT_COLOUR,
+    MICROMETRES,
+    PHRASES,
+    Explanation,
+    Reason,
+    span_values,
+)
 from ngcellboost.structures.patches import EDGE
 from ngcellboost.structures.shape_space import FEATURES
 
@@ -39,36 +48,68 @@ def roc_curves(curves: Mapping[str, Sequence[float]]) -> Figure:
     return figure
 
 
+class Excerpt(NamedTuple):
+    """A box of a section's counterstain, in which cells are bright."""
+
+    image: Bytes
+    box: Box
+    pixel_size_um: float
+    inverted: bool
+    """It was scanned as dark cells on white, and is shown so."""
+
+
 @plot
 def in_section(
-    image: Bytes,
-    box: Box,
+    excerpt: Excerpt,
     shape: BaseGeometry,
     probabilities: tuple[NDArray[Any], float] | None,
     lit: NDArray[Any],
 ) -> Figure:
-    """Show a box of a section twice: under the whole section's map with its stride, and with some cells lit."""
+    """Show an excerpt twice: under the whole section's map with its stride, and with some cells ringed.
+
+    `lit` has a row of x, y and radius for each of those, in pixels.
+    """
+    image, box, pixel_size_um, inverted = excerpt
     figure = new_figure(min(4.9 * image.shape[0] / image.shape[1], 5) + 0.35)
     left, right = figure.subplots(1, 2)
+    extent = (box.left - 0.5, box.right - 0.5, box.bottom - 0.5, box.top - 0.5)
+    greys, line = ("gray_r", INK) if inverted else ("gray", "white")
     for axes, title in ((left, "Probability"), (right, "The cells of the first reason")):
-        extent = (box.left - 0.5, box.right - 0.5, box.bottom - 0.5, box.top - 0.5)
-        axes.imshow(image, "gray", vmin=0, vmax=300, extent=extent)
+        axes.imshow(image, greys, vmin=0, vmax=300, extent=extent)
         for ring in shapely.get_rings(shapely.get_parts(shape)):
-            axes.plot(*ring.xy, color="white", linewidth=1.2)
+            axes.plot(*ring.xy, color=line, linewidth=1.2)
         axes.set(title=title, xlim=extent[:2], ylim=extent[2:])
         axes.set_axis_off()
     if probabilities:
         chances, stride = probabilities
-        tint = np.dstack([np.broadcast_to(to_rgb(ORANGE), (*chances.shape, 3)), 0.6 * chances])
+        tint = np.dstack([np.broadcast_to(to_rgb(ORANGE), (*chances.shape, 3)), 0.45 * chances])
         height, width = np.multiply(chances.shape, stride) - 0.5
         left.imshow(tint.astype(np.float32), extent=(-0.5, width, height, -0.5), interpolation="bilinear")
-    right.scatter(*lit.T, s=9, color=SKY, edgecolors=INK, linewidths=0.3, rasterized=True)
+    bar_um = 10 ** math.floor(math.log10((box.right - box.left) * pixel_size_um / 3))
+    left.add_artist(
+        AnchoredSizeBar(
+            left.transData,
+            bar_um / pixel_size_um,
+            f"{bar_um:,g} {MICROMETRES}",
+            "lower left",
+            borderpad=0.6,
+            pad=0.4,
+            sep=3,
+        )
+    )
+    across = 2.6 * lit[:, 2]
+    rings = EllipseCollection(
+        across, across, 0, units="xy", offsets=lit[:, :2], offset_transform=right.transData
+    )
+    rings.set(facecolor="none", edgecolor=LIT_COLOUR, linewidth=0.6, rasterized=True)
+    right.add_collection(rings, autolim=False)
     return figure
 
 
 @plot
 def cdfs(explanation: Explanation, reasons: Sequence[Reason]) -> Figure:
     figure = new_figure(2.3)
+    figure.set_layout_engine("constrained", wspace=0.06)
     for place, reason in enumerate(reasons, 1):
         axes = figure.add_subplot(1, 4, place)
         if reason.feature in FEATURES:

@@ -36,11 +36,11 @@ def state(brain: str) -> dict[str, Any]:
 
 @routes.get("/api/brains/<brain>/structures/why")
 def why(brain: str) -> dict[str, Any]:
-    from ngcellboost.workflows.structures.explain import Spot, explain
+    from ngcellboost.workflows.structures.explain import explain_structure
 
     asked = Question.model_validate(request.args.to_dict())
-    spot = None if asked.x is None else Spot(asked.x, asked.y, asked.section)
-    return explain(bench().project, brain, asked.structure, spot).summary()
+    spot = None if asked.x is None else (asked.x, asked.y, asked.section)
+    return explain_structure(bench().project, brain, asked.structure, spot).summary()
 
 
 # The client caches by address, so each result has its own. An older key means the present result.

@@ -17,6 +17,8 @@ from ngcellboost.structures.traits import difference
 RANKS = len(PERCENTILES) + 1
 ROTATION = FEATURES.index("rotation_degrees")
 MICROMETRES = "\N{MICRO SIGN}m"
+LIT_COLOUR = "#ff3d9a"
+"""That of the rings around the cells that a reason is about."""
 PHRASES = {
     "width_um": ("width", "cells {} wide", MICROMETRES),
     "height_um": ("height", "cells {} high", MICROMETRES),
@@ -128,6 +130,10 @@ class Explanation:
         inside, outside = self.inside.amount(feature, span), self.outside.amount(feature, span)
         if feature < len(FEATURES):
             words = self._words(feature, span)
+        elif self.here:
+            # "More" would be read as said of the spot, which may have fewer.
+            density = PROPERTIES[feature] == "density"
+            words = "cells per mm\N{SUPERSCRIPT TWO}" if density else "tissue covered by cells"
         elif PROPERTIES[feature] == "density":
             words = f"{'more' if inside > outside else 'fewer'} cells per mm\N{SUPERSCRIPT TWO}"
         else:

@@ -75,6 +75,11 @@ class Population:
     def ranks(self) -> NDArray[np.uint8]:
         return self.scale.ranks(self.features)
 
+    @property
+    def radii_px(self) -> Floats:
+        """Those of discs of the somata's areas."""
+        return np.asarray(np.sqrt(self.features[:, AREA] / np.pi) / self.grid.pixel_size_um, np.float32)
+
     def inside(self, polygon: BaseGeometry) -> NDArray[np.bool_]:
         return np.asarray(shapely.contains_xy(polygon, *self.xy.T))
 

@@ -15,7 +15,7 @@ from ngcellboost.project.detectors import Detector
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN, SIGNAL
 from ngcellboost.project.settings import save_marker_settings
-from ngcellboost.project.structures import Maps
+from ngcellboost.project.structures_maps import Maps
 from ngcellboost.structures.synthetic import paint_tissue
 from ngcellboost.workflows.add import add_brain
 from ngcellboost.workflows.detect import detect

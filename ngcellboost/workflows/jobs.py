@@ -45,6 +45,18 @@ class Runner:
         with progress(title, sum(sizes), unit) as advance:
             return (self._on_cluster if self.scheduler else self._in_threads)(jobs, sizes, advance)
 
+    def run_algebra(
+        self, title: str, jobs: Sequence[Callable[[], Result]], unit: str = "sections"
+    ) -> list[Result]:
+        """Run jobs that multiply matrices. Each has a core, so BLAS must not start threads of its own.
+
+        Finding the BLAS libraries takes milliseconds, which `run` does not spend. Dask limits its own workers.
+        """
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1, "blas"):
+            return self.run(title, jobs, unit=unit)
+
     def _in_threads(
         self, jobs: Sequence[Callable[[], Result]], sizes: Sequence[float], advance: Advance
     ) -> list[Result]:

@@ -13,8 +13,8 @@ from ngcellboost.project.detections import Detections
 from ngcellboost.project.detectors import Detector, current_names
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN, SIGNAL
-from ngcellboost.project.structures import Maps
 from ngcellboost.project.structures_classifiers import Classifiers
+from ngcellboost.project.structures_maps import Maps
 from ngcellboost.workflows.method import Method
 
 FIRST_LABELS = 50

@@ -8,10 +8,17 @@ import { Atlas, frameOf, holds } from "./atlas.js";
 
 /** @typedef {import("./atlas.js").Shape} Shape */
 
-export const COLOURS = { outline: "#35c49a", proposal: "#f0e442", disputed: "#f0783c", other: "#9aa3b5" };
+const COLOURS = { outline: "#35c49a", proposal: "#f0e442", disputed: "#f0783c", other: "#9aa3b5" };
 const CLICK_PX = 4;
+const CLOSING_PX = 8;
 const START_MS = 10_000;
 const NOTICE_MS = 4000;
+const DIAMOND = [
+  [1, 0],
+  [0, 1],
+  [-1, 0],
+  [0, -1],
+];
 
 /** Fires "change". */
 export class StructuresPage extends EventTarget {
@@ -107,7 +114,9 @@ export class StructuresPage extends EventTarget {
       .href;
     const [map, shown] = [stored.maps?.structures.indexOf(this.name) ?? -1, !this.overlay.hidden];
     const cells = this.lit && `precomputed://${data}/cells/${this.lit.feature}/${this.lit.span.join("-")}`;
-    viewer.showLayer(setup.layers.map, shown && !cells && map >= 0 && `zarr3://${data}/map/${map}/`);
+    // An outline should follow the cells, and the tint would draw it towards the classifier's guess.
+    const tinted = shown && !cells && !this.draft;
+    viewer.showLayer(setup.layers.map, tinted && map >= 0 && `zarr3://${data}/map/${map}/`);
     viewer.showLayer(setup.layers.cells, shown && cells);
     this.overlay.draw();
     this.dispatchEvent(new Event("change"));
@@ -171,7 +180,7 @@ export class StructuresPage extends EventTarget {
     this.#visit(this.proposal);
   }
 
-  /** Take back a corner, or the own outline under the pointer, or else the last one if it is in sight. */
+  /** Take back a corner, or the own outline under the pointer, or else the last one. */
   #undo() {
     if (this.draft) return (this.draft.rings[0].pop(), this.#update());
     const own = this.atlas.outlines.filter((one) => one.annotator === setup.annotator);
@@ -225,10 +234,11 @@ export class StructuresPage extends EventTarget {
         return this.tell(`This outline is in section ${this.draft.section}.`);
       const [ring] = this.draft.rings;
       const closes =
-        ring.length > 2 && Math.hypot(ring[0][0] - place.x, ring[0][1] - place.y) < 8 * viewer.zoom();
+        ring.length > 2 &&
+        Math.hypot(ring[0][0] - place.x, ring[0][1] - place.y) < CLOSING_PX * viewer.zoom();
       if (closes) return this.#finish();
       ring.push([place.x, place.y].map((value) => Math.round(10 * value) / 10));
-      this.#update();
+      this.#hide(false);
     };
     addEventListener("pointerup", release, { capture: true, once: true });
   }
@@ -253,5 +263,9 @@ export class StructuresPage extends EventTarget {
     overlay.shape([[...draft.rings[0], ...(pointer ? [[pointer.x, pointer.y]] : [])]], "#ffffff", {
       closed: false,
     });
+    for (const [index, [x, y]] of draft.rings[0].entries()) {
+      const reach = (index ? 1.5 : CLOSING_PX) * viewer.zoom();
+      overlay.shape([DIAMOND.map(([dx, dy]) => [x + reach * dx, y + reach * dy])], "#ffffff");
+    }
   }
 }

@@ -6,7 +6,7 @@ import { jobView, startJob } from "../job.js";
 import { keyOf } from "../review/keys.js";
 import * as viewer from "../review/viewer.js";
 import { savingStatus } from "../saving.js";
-import { reasons } from "./reasons.js";
+import { likely, reasons } from "./reasons.js";
 
 /** @typedef {import("./page.js").StructuresPage} Page */
 
@@ -83,7 +83,7 @@ export function showPanel(page) {
       h(
         "div",
         { className: "stack" },
-        h("h3", {}, "Draw"),
+        h("h3", {}, "Outlines"),
         h("div", { className: "pair" }, name, role),
         drawing,
       ),
@@ -109,13 +109,17 @@ function keyed(page, action, label) {
 function proposals(page) {
   const { proposal, position } = page;
   if (!proposal) return [h("h3", { id: "proposal" }, "No proposals left")];
-  const chance = `${Math.round(100 * (proposal.probability ?? 0))}%`;
   return [
     h(
       "h3",
-      { id: "proposal" },
-      `Proposal ${position + 1} of ${page.proposals.length}`,
-      h("span", { className: "quiet" }, ` · section ${proposal.section} · ${chance}`),
+      { className: "name" },
+      `Is this ${page.name}?`,
+      h("span", { className: "quiet" }, ` · ${likely(proposal.probability ?? 0)}`),
+    ),
+    h(
+      "p",
+      { id: "proposal", className: "quiet" },
+      `Proposal ${position + 1} of ${page.proposals.length}, in section ${proposal.section}`,
     ),
     h("div", { className: "pair" }, keyed(page, "confirm", "It is"), keyed(page, "dispute", "It is not")),
     h("div", { className: "pair" }, keyed(page, "back", "Back"), keyed(page, "forward", "Skip")),
@@ -125,16 +129,16 @@ function proposals(page) {
 /** @param {Page} page */
 function pen(page) {
   const { draft } = page;
+  const closing = draft?.role === "midline" ? "" : ", then the first again";
   return [
     h(
       "div",
-      { className: "pair" },
+      { className: "trio" },
       keyed(page, "mark", draft ? "Finish" : "Draw"),
       keyed(page, "undo", "Undo"),
+      keyed(page, "hide_markers", page.overlay.hidden ? "Show" : "Hide"),
     ),
-    draft && h("p", { className: "quiet" }, "Click the corners. Drag to pan. Esc gives up."),
-    !draft &&
-      keyed(page, "hide_markers", page.overlay.hidden ? "Show map and outlines" : "Hide map and outlines"),
+    draft && h("p", { className: "quiet" }, `Click the corners${closing}. Drag to pan. Esc gives up.`),
   ];
 }
 

@@ -5,14 +5,27 @@ import { h, sentence } from "../dom.js";
 const CURVES = { outside: "#56b4e9", inside: "#e69f00", here: "#ffffff" };
 const [WIDTH, HEIGHT] = [232, 44];
 
+/** @param {number} probability */
+export const likely = (probability) => `${Math.round(100 * probability)}% likely`;
+
 /** @param {import("./page.js").StructuresPage} page @param {HTMLElement} askAboutSpot */
 export function reasons(page, askAboutSpot) {
   const { why } = page;
   if (!why?.reasons && !why?.waiting && !why?.problem) return [];
-  const chance = why.probability == null ? "" : ` · ${Math.round(100 * why.probability)}%`;
   const curves = Object.entries(CURVES).filter(([side]) => why.spot || side !== "here");
   return [
-    h("h3", {}, why.spot ? "For and against, here" : "What sets it apart", chance),
+    h(
+      "h3",
+      {},
+      why.spot ? "For and against, here" : "What sets it apart",
+      why.probability != null && h("span", { className: "quiet" }, ` · ${likely(why.probability)}`),
+    ),
+    h(
+      "div",
+      { className: "pair" },
+      askAboutSpot,
+      why.spot && h("button", { type: "button", onclick: () => page.explain() }, "Why overall?"),
+    ),
     why.waiting && h("progress"),
     why.problem && h("p", { className: "quiet" }, sentence(why.problem)),
     ...(why.reasons ?? []).map((/** @type {any} */ reason) =>
@@ -42,12 +55,8 @@ export function reasons(page, askAboutSpot) {
           h("span", {}, h("i", { style: `color: ${colour}` }), side === "outside" ? "surround" : side),
         ),
       ),
-    h(
-      "div",
-      { className: "pair" },
-      askAboutSpot,
-      why.spot && h("button", { type: "button", onclick: () => page.explain() }, "Why overall?"),
-    ),
+    why.reasons?.length > 0 &&
+      h("p", { className: "quiet" }, "Click a reason to ring its cells. Weights are in log odds."),
   ];
 }
 
@@ -70,5 +79,6 @@ function plot({ cdfs, range }) {
     );
     Object.assign(pen, { strokeStyle, lineWidth: 1.5 }).stroke();
   }
-  return canvas;
+  const ends = [least, most].map((value) => h("span", {}, Number(value.toPrecision(2))));
+  return h("span", {}, canvas, h("span", { className: "row quiet ends" }, ends));
 }

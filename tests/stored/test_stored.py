@@ -14,7 +14,6 @@ import ngcellboost as ngc
 from ngcellboost.labels.schema import entries, tasks
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.files import FORMAT
-from ngcellboost.workflows.structures.explain import explain
 
 ARCHIVES = [Path(__file__).with_name(f"format-{number}.zip") for number in range(1, FORMAT + 1)]
 
@@ -45,7 +44,7 @@ def test_a_stored_project_opens_whole(archive, tmp_path):
     ngc.export_structures(project, "tiny", tmp_path / "again.csv")
     before, again = (pl.read_csv(tmp_path / name)["probability"] for name in ("stored.csv", "again.csv"))
     assert np.corrcoef(before, again)[0, 1] > 0.95
-    assert explain(project, "tiny", expected["structure"])
+    assert ngc.explain_structure(project, "tiny", expected["structure"])
     assert ngc.train(project).name == "G2"
 
 

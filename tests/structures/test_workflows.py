@@ -11,8 +11,9 @@ from ngcellboost.formats.outlines import read_outlines
 from ngcellboost.labels.log import append, register_annotator
 from ngcellboost.labels.schema import Kind
 from ngcellboost.labels.store import LabelStore
-from ngcellboost.project.structures import Maps, Somata
 from ngcellboost.project.structures_classifiers import Classifiers
+from ngcellboost.project.structures_maps import Maps
+from ngcellboost.project.structures_somata import Somata
 from ngcellboost.structures.outline import Outline
 from ngcellboost.structures.roles import Role
 from ngcellboost.structures.synthetic import paint_tissue, stained
@@ -20,14 +21,17 @@ from ngcellboost.structures.validation import roc_auc
 from ngcellboost.workflows.imports import withdraw_import
 from ngcellboost.workflows.jobs import Runner
 from ngcellboost.workflows.structures.detect import detect_structures
-from ngcellboost.workflows.structures.explain import Explainer, Spot, explain, lit
-from ngcellboost.workflows.structures.export import export_somata, export_structures
+from ngcellboost.workflows.structures.explain import Explainer, Spot, explain_structure, lit
+from ngcellboost.workflows.structures.export import export_structures
+from ngcellboost.workflows.structures.features import export_somata, regional_features, soma_table
 from ngcellboost.workflows.structures.landmarks import brain_transform
 from ngcellboost.workflows.structures.outlines import entry_for, import_outlines
 from ngcellboost.workflows.structures.proposals import all_proposals
 from ngcellboost.workflows.structures.report import report_page
 from ngcellboost.workflows.structures.somata import measure_somata
 from ngcellboost.workflows.structures.train import train_structures
+from ngcellboost.workflows.structures.view import map_file
+from precomputed.pyramid import CHUNK
 
 
 def truth(project, brain, section):
@@ -74,7 +78,7 @@ def test_structures_are_found_in_another_brain_and_stain(atlas_template, run, tm
     ("name", "words"), [("oblique", "tilted"), ("pyramidal", "three-cornered"), ("compact", "more ")]
 )
 def test_the_explanation_names_what_was_planted_and_lights_those_cells(atlas_template, name, words):
-    first = explain(atlas_template, "b", name).explanation.reasons()[0]
+    first = explain_structure(atlas_template, "b", name).reasons[0]
     assert words in first.words
     somata = Explainer.open(atlas_template, "b").population(1)
     inside, chosen = (
@@ -88,16 +92,16 @@ def test_a_spot_is_explained_for_and_against(atlas_template, run):
     x, y = truth(atlas_template, "a", 3)["oblique"].centroid.coords[0]
     command = ("-C", atlas_template.root, "structures", "explain", "a", "oblique")
     there = json.loads(run(*command, "--at", f"{x},{y},3", "--json"))
-    elsewhere = explain(atlas_template, "a", "oblique", Spot(700, 150, 3)).summary()
+    elsewhere = explain_structure(atlas_template, "a", "oblique", Spot(700, 150, 3)).summary()
     assert elsewhere["probability"] < 0.5 < there["probability"]
     assert elsewhere["reasons"][0]["weight"] < 0 < there["reasons"][0]["weight"]
     low, high = there["reasons"][0]["range"]
     assert low < 40 < high
     for spot, cause in ((Spot(1e5, 0, 3), "outside"), (Spot(5, 5, 9), "section 9")):
         with pytest.raises(InputError, match=cause):
-            explain(atlas_template, "a", "oblique", spot)
+            explain_structure(atlas_template, "a", "oblique", spot)
     with pytest.raises(InputError, match="only for compact"):
-        explain(atlas_template, "a", "7n")
+        explain_structure(atlas_template, "a", "7n")
 
 
 def test_only_what_changed_is_redone_and_stale_maps_are_refused(atlas, add_images, tmp_path):
@@ -133,6 +137,7 @@ def test_verdicts_on_proposals_feed_the_next_training(small, painted, tmp_path):
         one["properties"]["status"] for one in json.loads((tmp_path / "o.geojson").read_text())["features"]
     ]
     assert statuses == ["confirmed"]
+    assert "Section 1, with its outline." in report_page(small, "s")
 
 
 def test_figures_come_from_sections_and_then_from_brains(atlas):
@@ -208,4 +213,59 @@ def test_the_report_overlays_two_brains(atlas_template, run, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "like shapes of b and a" in page
     assert "Cells tilted between" in page
+    assert page.count("with its proposal.") == 4
     assert page.count("<img") == 3 + 2 * 4
+
+
+def test_a_sparse_spot_is_not_said_to_have_more_cells(atlas_template):
+    first = explain_structure(atlas_template, "a", "compact", (700, 150, 3)).reasons[0]
+    assert first.weight < 0
+    assert first.here < first.inside
+    assert first.sentence.startswith(("Cells per mm", "Tissue covered by cells"))
+
+
+def test_the_viewer_gets_the_exported_probabilities_in_percent(atlas_template, tmp_path):
+    export_structures(atlas_template, "b", tmp_path / "maps.csv")
+    exported = pl.read_csv(tmp_path / "maps.csv").filter(section=2, structure="compact")
+    shape = exported["y"].n_unique(), exported["x"].n_unique()
+    chunk = np.frombuffer(map_file(atlas_template.brain("b"), 0, "0/c/2/0/0"), np.uint8).reshape(CHUNK, CHUNK)
+    np.testing.assert_allclose(
+        chunk[: shape[0], : shape[1]].ravel(), 100 * exported["probability"], atol=0.51
+    )
+
+
+def test_an_areas_values_are_those_of_its_somata(atlas):
+    corners = [(199.5, 199.5), (799.5, 199.5), (799.5, 699.5), (199.5, 699.5)]
+    somata, values = soma_table(atlas, "b", [2], area=corners), regional_features(atlas, "b", 2, corners)
+    assert len(values) == 1982
+    for feature, _, threshold, share in values.drop_nulls().iter_rows():
+        assert share == pytest.approx((somata[feature].to_numpy() <= threshold).mean(), abs=1e-6)
+    area_mm2 = 600 * 500 * 0.0013**2
+    assert dict(values[-2:].select("feature", "value").rows()) == pytest.approx(
+        {"density": len(somata) / area_mm2, "covered_area": somata["area_um2"].sum() / 1e6 / area_mm2},
+        rel=1e-4,
+    )
+
+
+@pytest.mark.parametrize(
+    ("ask", "cause"),
+    [
+        (lambda p: export_somata(p, "b", "somata.parquet"), "end the name in .csv"),
+        (
+            lambda p: export_somata(p, "b", "somata.csv", section=9),
+            "no section 9 .it has 3 sections from 1 to 3",
+        ),
+        (lambda p: export_somata(p, "b", "somata.csv", box=(5, 5, 5, 90)), "encloses nothing"),
+        (lambda p: export_structures(p, "b", "maps.csv", proposals=True), "--proposals is for outlines"),
+        (lambda p: export_structures(p, "b", "o.geojson", least=0.5), "--min-probability is for maps"),
+        (lambda p: export_structures(p, "b", "."), "is a folder"),
+        (lambda p: regional_features(p, "b", 1, shapely.box(5000, 0, 5100, 100)), "outside section 1"),
+        (lambda p: train_structures(p, also="bb"), "bb"),
+    ],
+)
+def test_a_request_that_cannot_be_met_is_refused_and_writes_nothing(atlas, tmp_path, monkeypatch, ask, cause):
+    (empty := tmp_path / "empty").mkdir()
+    monkeypatch.chdir(empty)
+    with pytest.raises(InputError, match=cause):
+        ask(atlas)
+    assert not list(empty.iterdir())

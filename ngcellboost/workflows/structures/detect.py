@@ -9,14 +9,16 @@ import shapely
 
 from ngcellboost.project.detections import key_of, write_table
 from ngcellboost.project.folder import Project
-from ngcellboost.project.structures import Maps, MapsRecord, SectionMaps, StoredSomata, structures_lock
+from ngcellboost.project.structures import structures_lock
 from ngcellboost.project.structures_classifiers import Classifiers
+from ngcellboost.project.structures_maps import Maps, MapsRecord, SectionMaps
+from ngcellboost.project.structures_somata import StoredSomata
 from ngcellboost.structures.classifier import probability_maps
 from ngcellboost.structures.proposals import propose
 from ngcellboost.structures.regional import Scale
 from ngcellboost.workflows.jobs import LOCAL, Runner
 from ngcellboost.workflows.plurals import counted
-from ngcellboost.workflows.structures.somata import measure_somata, run_jobs
+from ngcellboost.workflows.structures.somata import measure_somata
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +58,7 @@ def detect_structures(project: Project, name: str, *, runner: Runner = LOCAL) ->
             for number, both in paths.items()
             if not all(path.exists() for path in both)
         ]
-        run_jobs(runner, f"Mapping the structures of {name}", jobs)
+        runner.run_algebra(f"Mapping the structures of {name}", jobs)
         maps.publish(Maps.find(brain))
     log.info("%s: maps of %s, by %s.", name, counted(len(classifiers.names), "structure"), classifiers.name)
     return maps

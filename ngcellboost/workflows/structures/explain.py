@@ -11,10 +11,10 @@ from shapely.geometry.base import BaseGeometry
 from ngcellboost.errors import InputError
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.folder import Project
-from ngcellboost.project.structures import Somata, section_grid
 from ngcellboost.project.structures_classifiers import Classifiers
+from ngcellboost.project.structures_somata import Somata
 from ngcellboost.structures.examples import Claims, Examples, draw_examples, surround
-from ngcellboost.structures.explanations import Explanation, Profile, Span, span_values
+from ngcellboost.structures.explanations import Explanation, Profile, Reason, Span, span_values
 from ngcellboost.structures.grid import TILE_UM
 from ngcellboost.structures.outline import merged
 from ngcellboost.structures.regional import Population, Scale
@@ -39,13 +39,17 @@ class Explained:
     probability: float | None = None
     """For a spot."""
 
+    @property
+    def reasons(self) -> list[Reason]:
+        return self.explanation.reasons()
+
     def summary(self) -> dict[str, Any]:
         """Return the reasons and their CDFs, in values that JSON can hold."""
         about, reasons = self.explanation, []
         profiles = {"inside": about.inside, "outside": about.outside} | (
             {"here": about.here} if about.here else {}
         )
-        for reason in about.reasons():
+        for reason in self.reasons:
             found = vars(reason) | {"sentence": reason.sentence, "range": None, "cdfs": None}
             if reason.feature in FEATURES:
                 feature = FEATURES.index(reason.feature)
@@ -107,7 +111,7 @@ class Explainer:
         """Say what speaks for and against a structure at a spot, beside the outlines that it was learned from."""
         classifier, reference = self.classifiers.classifier(structure), self.classifiers.reference
         somata = self.population(spot.section)
-        grid = section_grid(self.somata.brain, spot.section)
+        grid = somata.grid
         if not (-0.5 <= spot.x <= grid.width and -0.5 <= spot.y <= grid.height):
             raise InputError(
                 f"x={spot.x:g}, y={spot.y:g} lies outside section {spot.section}, which is "
@@ -139,9 +143,15 @@ def lit(somata: Population, feature: str, span: Span) -> np.typing.NDArray[np.bo
     return span.holds(somata.ranks[:, FEATURES.index(feature)])
 
 
-def explain(project: Project, name: str, structure: str, spot: Spot | None = None) -> Explained:
+def explain_structure(
+    project: Project, name: str, structure: str, spot: tuple[float, float, int] | None = None
+) -> Explained:
+    """Say which cells set a structure apart, or speak for and against it at a `spot` = (x, y, section).
+
+    Each of the result's `reasons` has a `sentence`, and a `weight` in log odds.
+    """
     explainer = Explainer.open(project, name)
-    if spot:
-        return explainer.spot(structure, spot)
+    if spot is not None:
+        return explainer.spot(structure, Spot(*spot))
     with LabelStore(project.labels_url) as store:
         return explainer.structure(store, structure)

@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 
 from ngcellboost.errors import InputError
+from ngcellboost.formats.outputs import checked_output
 from ngcellboost.formats.tables import write_csv
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.files import FORMAT, replacing
 from ngcellboost.project.folder import Project
 from ngcellboost.structures.landmarks import centres, fit_transform
 from ngcellboost.structures.outline import merged
+from ngcellboost.workflows.plurals import counted
 from ngcellboost.workflows.structures.proposals import Proposed, best_known
 
 log = logging.getLogger(__name__)
@@ -86,16 +88,12 @@ def brain_transform(project: Project, name: str, target: str) -> dict[str, Any]:
 
 def export_landmarks(project: Project, name: str, path: Path | str, *, target: str | None = None) -> None:
     """Write the centres as CSV, or with a `target` brain the transform to it as JSON."""
-    if Path(path).suffix.lower() != (wanted := ".json" if target else ".csv"):
-        raise InputError(
-            f"{'A transform is' if target else 'Centres are'} written as {wanted}: end the file's name so."
-        )
-    with replacing(Path(path)) as temporary:
-        if target is None:
-            log.info(
-                "Wrote %d landmarks to %s.", write_csv(temporary, [brain_landmarks(project, name)]), path
-            )
-            return
+    if target is None:
+        with replacing(checked_output(path, "Centres", ".csv")) as temporary:
+            count = write_csv(temporary, [brain_landmarks(project, name)])
+        log.info("Wrote %s to %s.", counted(count, "landmark"), path)
+        return
+    with replacing(checked_output(path, "A transform", ".json")) as temporary:
         transform = brain_transform(project, name, target)
         temporary.write_text(json.dumps(transform, indent=1), encoding="utf-8")
     log.info(

@@ -5,32 +5,35 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from ngcellboost.cells.planes import Box
 from ngcellboost.errors import InputError
+from ngcellboost.formats.outputs import checked_output
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN
 from ngcellboost.project.pixels import StoredImage
-from ngcellboost.project.structures import Maps, Somata
+from ngcellboost.project.structures_maps import Maps
+from ngcellboost.project.structures_somata import Somata
 from ngcellboost.reports import structures as plots
 from ngcellboost.reports.page import render_page
 from ngcellboost.reports.pictures import stretched
 from ngcellboost.structures.classifier import PROBABILITIES
-from ngcellboost.structures.shape_space import LEARNED, ShapeSpace, align
+from ngcellboost.structures.shape_space import FEATURES, LEARNED, ShapeSpace, align
 from ngcellboost.structures.traits import difference
 from ngcellboost.workflows.structures.explain import Explainer, lit
+from ngcellboost.workflows.structures.proposals import Proposed, best_known
 
 AROUND_UM = 300.0
 PICTURE_PX = 700
 
 
-def write_report(project: Project, name: str, path: Path | str | None = None) -> Path:
-    """Write the page, by default into the project's folder `reports`."""
-    path = Path(path or project.root / "reports" / "structures" / f"{name}.html")
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is a web page, and {path} is not named as one: end it in .html.")
+def write_structures_report(project: Project, name: str, path: Path | str | None = None) -> Path:
+    """Write a page of ROC curves, maps and explanations, by default into the project's folder `reports`."""
+    path = path or project.root / "reports" / "structures" / f"{name}.html"
+    path = checked_output(path, "A report", ".html", ".htm")
     page = report_page(project, name)
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
@@ -91,7 +94,7 @@ def _explained(explainer: Explainer, store: LabelStore, structure: str) -> dict[
         explained = explainer.structure(store, structure)
     except InputError as error:
         return {"problem": str(error)}
-    brain, reasons = explainer.somata.brain, explained.explanation.reasons()
+    brain, reasons = explainer.somata.brain, explained.reasons
     section, shape = next(iter(explained.shapes.items()))
     somata = explainer.population(section)
     grid = somata.grid
@@ -102,14 +105,19 @@ def _explained(explainer: Explainer, store: LabelStore, structure: str) -> dict[
     maps, probabilities = Maps.find(brain), None
     if maps and structure in maps.record.structures:
         probabilities = PROBABILITIES[maps.levels(section, structure)], grid.stride_px
-    shown = somata.xy[lit(somata, reasons[0].feature, reasons[0].span)] if reasons else somata.xy[:0]
+    ringed = somata.inside(shapely.box(left, top, right, bottom))
+    ringed &= lit(somata, reasons[0].feature, reasons[0].span) if reasons else False
+    rings = np.c_[somata.xy, somata.radii_px][ringed]
     image = stretched(pixels, *np.quantile(pixels, [0.02, 0.995]))
+    excerpt = plots.Excerpt(image, box, brain.pixel_size_um, brain.channel(COUNTERSTAIN).inverted)
+    known = [one for one in best_known(store, brain) if (one.name, one.section) == (structure, section)]
     return {
         "problem": None,
         "reasons": reasons,
         "weights": explained.explanation.weights[: len(LEARNED)],
         "section": section,
-        "width_um": (box.right - box.left) * brain.pixel_size_um,
-        "picture": plots.in_section(image, box, shape, probabilities, shown),
+        "lines": sorted({"proposal" if isinstance(one, Proposed) else "outline" for one in known}),
+        "has_ranges": any(reason.feature in FEATURES for reason in reasons),
+        "picture": plots.in_section(excerpt, shape, probabilities, rings),
         "cdfs": plots.cdfs(explained.explanation, reasons),
     }

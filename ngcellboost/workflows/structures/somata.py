@@ -1,16 +1,14 @@
 """Bring a brain's shape space and its somata's features up to date."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 import shapely
-from threadpoolctl import threadpool_limits
 
 from ngcellboost.errors import InputError
 from ngcellboost.labels.store import LabelStore
@@ -20,14 +18,8 @@ from ngcellboost.project.detections import key_of, read_table, table_path, write
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN
 from ngcellboost.project.pixels import StoredImage
-from ngcellboost.project.structures import (
-    SectionSomata,
-    Somata,
-    SomataRecord,
-    SpaceRecord,
-    structures_folder,
-    structures_lock,
-)
+from ngcellboost.project.structures import structures_folder, structures_lock
+from ngcellboost.project.structures_somata import SectionSomata, Somata, SomataRecord, SpaceRecord
 from ngcellboost.structures.outline import Outline, merged
 from ngcellboost.structures.patches import Measured
 from ngcellboost.structures.roles import Role
@@ -42,16 +34,6 @@ log = logging.getLogger(__name__)
 SAMPLED_SECTIONS = 24
 PALEST = 0.25
 """No section's cells are taken to be paler than this share of a typical section's."""
-
-Result = TypeVar("Result")
-
-
-def run_jobs(
-    runner: Runner, title: str, jobs: Sequence[Callable[[], Result]], unit: str = "sections"
-) -> list[Result]:
-    """Each job has a core, so the matrix products in it must not start threads of their own."""
-    with threadpool_limits(1, "blas"):
-        return runner.run(title, jobs, unit=unit)
 
 
 @dataclass(frozen=True)
@@ -78,6 +60,12 @@ def measure_somata(
             f"The pixels of {name} are {brain.pixel_size_um:g} um wide, too coarse to show the shapes of cells: "
             f"add sections of {COARSEST_PIXEL_UM:g} um or finer."
         )
+    present = brain.pixels(COUNTERSTAIN)
+    if absent := [number for number in (() if sections is None else sections) if number not in present]:
+        raise InputError(
+            f"The counterstain of {name} has no section {absent[0]} (it has {counted(len(present), 'section')} "
+            f"from {min(present)} to {max(present)}): check the number."
+        )
     with structures_lock(brain):
         sources, previous = _sources(project, brain), Somata.find(brain)
         if previous and _still_fits(brain, previous.record.space):
@@ -100,17 +88,13 @@ def measure_somata(
                     _measure, source, Somata.space_path(brain, space), space.typical, path, key
                 )
         done |= zip(
-            jobs, run_jobs(runner, f"Measuring the somata of {name}", list(jobs.values())), strict=True
+            jobs, runner.run_algebra(f"Measuring the somata of {name}", list(jobs.values())), strict=True
         )
         somata = Somata(brain, SomataRecord(space=space, sections=dict(sorted(done.items()))))
         somata.publish()
     if jobs:
-        log.info(
-            "%s: %s somata in %s.",
-            name,
-            f"{sum(one.count for one in done.values()):,}",
-            counted(len(done), "section"),
-        )
+        count = sum(one.count for one in done.values())
+        log.info("%s: %s in %s.", name, counted(count, "soma", "somata"), counted(len(done), "section"))
     return somata
 
 
@@ -140,11 +124,11 @@ def _learn(brain: Brain, sources: dict[int, Source], runner: Runner) -> SpaceRec
     places = np.linspace(0, len(numbers) - 1, min(len(numbers), SAMPLED_SECTIONS)).round().astype(int)
     chosen = {numbers[place]: sources[numbers[place]] for place in places}
     title = f"Sampling the somata of {brain.name}"
-    typicals = np.array(run_jobs(runner, title, [partial(_typical, source) for source in chosen.values()]))
+    typicals = np.array(runner.run_algebra(title, [partial(_typical, source) for source in chosen.values()]))
     # Blank sections have no say, even where they are the most.
     typical = float(np.median(typicals[typicals >= PALEST * np.quantile(typicals, 0.9)]))
     jobs = [partial(_sample, source, typical, SAMPLE // len(chosen)) for source in chosen.values()]
-    sample = Measured.joined(run_jobs(runner, title, jobs))
+    sample = Measured.joined(runner.run_algebra(title, jobs))
     if len(sample.xy) < FEWEST:
         raise InputError(
             f"The counterstain of {brain.name} shows {len(sample.xy)} somata, and a shape space needs {FEWEST}: "

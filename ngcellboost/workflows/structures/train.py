@@ -21,8 +21,10 @@ from ngcellboost.project.detections import key_of
 from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN
-from ngcellboost.project.structures import Maps, Somata, StoredSomata
+from ngcellboost.project.structures import structures_folder
 from ngcellboost.project.structures_classifiers import Classifiers, ClassifiersRecord, StructureRecord
+from ngcellboost.project.structures_maps import Maps
+from ngcellboost.project.structures_somata import Somata, StoredSomata
 from ngcellboost.structures.classifier import Classifier, can_train, joined_forest, train_classifier
 from ngcellboost.structures.examples import Claims, Examples, draw_examples, surround
 from ngcellboost.structures.explanations import Profile
@@ -35,7 +37,7 @@ from ngcellboost.workflows.plurals import counted
 from ngcellboost.workflows.structures.detect import detect_structures
 from ngcellboost.workflows.structures.held_out import Place, Taught, held_out_auc
 from ngcellboost.workflows.structures.outlines import brain_outlines
-from ngcellboost.workflows.structures.somata import measure_somata, run_jobs
+from ngcellboost.workflows.structures.somata import measure_somata
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +56,9 @@ def train_structures(
 
     The `reference` brain is the one before by default, or else the one with the most outlines.
     """
+    # A misspelt brain should not cost a training.
+    for name in filter(None, (reference, also)):
+        structures_folder(project.brain(name))
     with stored.classifiers_lock(project):
         outlines, previous = _structure_outlines(project), Classifiers.find(project)
         claims = _claims(outlines)
@@ -86,10 +91,9 @@ def train_structures(
             with replacing(classifiers.folder) as folder:
                 _save(folder, record, trained, somata[reference].space)
             log.info("Trained %s, for %s.", classifiers.name, counted(len(trained), "structure"))
-    for name in sorted(
-        {brain.name for brain in project.brains() if Maps.were_made(brain)} | {also or ""} - {""}
-    ):
-        detect_structures(project, name, runner=runner)
+    for brain in project.brains():
+        if brain.name == also or Maps.were_made(brain):
+            detect_structures(project, brain.name, runner=runner)
     return classifiers
 
 
@@ -132,12 +136,14 @@ def _train_all(
         partial(_taught, somata[b].section(n), scales[b], reference, some) for (b, n), some in claims.items()
     ]
     taught: dict[str, dict[Place, Taught]] = defaultdict(dict)
-    for place, found in zip(claims, run_jobs(runner, "Describing the outlined sections", jobs), strict=True):
+    for place, found in zip(
+        claims, runner.run_algebra("Describing the outlined sections", jobs), strict=True
+    ):
         for name, lesson in found.items():
             taught[name][place] = lesson
     names = sorted(taught)
-    results = run_jobs(
-        runner, "Training", [partial(_train, name, taught[name]) for name in names], "structures"
+    results = runner.run_algebra(
+        "Training", [partial(_train, name, taught[name]) for name in names], "structures"
     )
     trained = [one for one in results if one]
     if failed := [name for name, one in zip(names, results, strict=True) if not one]:

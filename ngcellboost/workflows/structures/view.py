@@ -11,13 +11,12 @@ from ngcellboost.labels.schema import OUTLINES
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import key_of
 from ngcellboost.project.names import COUNTERSTAIN
-from ngcellboost.project.structures import Maps
 from ngcellboost.project.structures_classifiers import Classifiers
-from ngcellboost.structures.classifier import SUREST
-from ngcellboost.structures.explanations import Span
+from ngcellboost.project.structures_maps import Maps
+from ngcellboost.structures.classifier import PROBABILITIES
+from ngcellboost.structures.explanations import LIT_COLOUR, Span
 from ngcellboost.structures.grid import STRIDE_UM, Grid
 from ngcellboost.structures.outline import Outline
-from ngcellboost.structures.regional import AREA
 from ngcellboost.workflows.layers import layer_frame
 from ngcellboost.workflows.structures.explain import Explainer, lit
 from ngcellboost.workflows.structures.outlines import brain_outlines, outline_channel
@@ -29,15 +28,16 @@ from precomputed.chunks import CHUNK_NAME
 from precomputed.pyramid import CHUNK, halved, metadata_files
 from precomputed.states import image_layer, ring_layer
 
-LAYERS = {"map": "probability", "cells": "lit cells"}
-MAP_COLOUR, LIT_COLOUR = "#e69f00", "#ff3d9a"
+LAYERS = {"map": "probability in %", "cells": "lit cells"}
+MAP_COLOUR = "#e69f00"
 MAP_SHADER = f"""\
 #uicontrol vec3 colour color(default="{MAP_COLOUR}")
 void main() {{
-  float margin = {SUREST} * (2.0 * toNormalized(getInterpolatedDataValue()) - 1.0);
-  emitRGBA(vec4(colour, 1.0 / (1.0 + exp(-margin))));
+  emitRGBA(vec4(colour, 2.55 * toNormalized(getInterpolatedDataValue())));
 }}
 """
+PERCENT = np.rint(100 * PROBABILITIES).astype(np.uint8)
+"""The viewer shows the value under the pointer, so it gets one that means something."""
 CELLS_FILE = re.compile(r"info|spatial0/0_0_(\d{1,9})|by_id/(\d{1,18})")
 
 
@@ -101,7 +101,7 @@ def _drawable(outline: Outline) -> dict[str, Any]:
 
 
 def map_file(brain: Brain, number: int, name: str) -> bytes | None:
-    """Return a file of one structure's map as an OME-Zarr image, or None if there is none."""
+    """Return a file of one structure's map, in percent, as an OME-Zarr image, or None if there is none."""
     if not (asked := CHUNK_NAME.fullmatch(name)):
         shape = (brain.sections[-1] + 1, *Grid(*brain.size, brain.pixel_size_um).shape)
         files = metadata_files(shape, "uint8", (STRIDE_UM, STRIDE_UM, brain.voxel_size_um[2]), sharded=False)
@@ -110,7 +110,7 @@ def map_file(brain: Brain, number: int, name: str) -> bytes | None:
     maps = Maps.find(brain)
     if maps is None or number >= len(maps.record.structures) or section not in maps.record.sections:
         return None
-    plane = maps.levels(section, maps.record.structures[number])
+    plane = PERCENT[maps.levels(section, maps.record.structures[number])]
     for _ in range(level):
         plane = halved(plane)
     part = plane[CHUNK * int(asked[2]) :, CHUNK * int(asked[3]) :][:CHUNK, :CHUNK]
@@ -135,6 +135,6 @@ def cells_file(
     rows = np.flatnonzero(lit(somata, feature, Span(*span)))
     rows = rows if row is None else rows[rows == row]
     # The rings are made to stand clear of a candidate, and here they should hug the soma.
-    radii = 0.6 * np.sqrt(somata.features[rows, AREA] / np.pi) / brain.pixel_size_um
+    radii = 0.6 * somata.radii_px[rows]
     records = layer.records(section, somata.xy[rows, 0], somata.xy[rows, 1], {"radius": radii})
     return encode_cell(records, section * 2**32 + rows) if row is None else records.tobytes() or None
