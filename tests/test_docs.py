@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import shutil
+import signal
 import tomllib
 from pathlib import Path
 
@@ -16,6 +17,8 @@ import typer.main
 from ngcellboost.cells.synthetic import PIXEL_SIZE_UM, paint_section
 from ngcellboost.cli.app import app
 from ngcellboost.formats.outlines import write_outlines
+from ngcellboost.project.detections import Detections
+from ngcellboost.project.folder import Project
 from ngcellboost.project.settings import MarkerSettings, Settings
 from ngcellboost.structures.synthetic import paint_tissue
 from precomputed import pyramid
@@ -23,6 +26,8 @@ from precomputed import pyramid
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FIRST = ROOT / "docs" / "first-brain.md"
+NOTEBOOK = ROOT / "docs" / "python.md"
+CLUSTERS = ROOT / "docs" / "clusters.md"
 COMMANDS = typer.main.get_command(app)
 SIZE = (2200, 1500)
 
@@ -36,14 +41,20 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("ngcellboost ")]
 
 
-def follow(page, folder):
+def follow(page, folder, scheduler=None):
+    """Run a page's commands, and then its programs, in a folder."""
     with contextlib.chdir(folder):
         for words in commands(page):
-            if words[0] == "serve" or "--scheduler" in words:
-                # These wait for a person or a cluster, so they are only parsed. Other tests run them.
+            if words[0] == "serve":
+                # It waits for a person, so it is only parsed. Other tests run it.
                 COMMANDS.commands[words[0]].make_context(words[0], words[1:])
-            else:
-                assert not COMMANDS.main(words, standalone_mode=False), words
+                continue
+            if "--scheduler" in words:
+                words[words.index("--scheduler") + 1] = scheduler
+            assert not COMMANDS.main(words, standalone_mode=False), words
+        # The cluster's program waits for a signal, so it has a test of its own.
+        for program in blocks(page, "python") if page != CLUSTERS else ():
+            exec(program, {})
 
 
 @pytest.fixture(scope="module")
@@ -75,14 +86,28 @@ def first_brain(lab, tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def scheduler():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        1, threads_per_worker=1, processes=False, protocol="tcp", **options
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
 def test_the_first_brain_ends_in_counts(first_brain):
     assert (first_brain / "cells.csv").read_text().startswith("x,y,section,status,")
     assert len((first_brain / "counts.csv").read_text().splitlines()) > 4
     assert json.loads((first_brain / "detectors" / "current.json").read_text())["markers"] == {"signal": "G1"}
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if commands(p) and p != FIRST], ids=lambda page: page.name)
-def test_a_pages_commands_run(page, lab, first_brain, tmp_path):
+@pytest.mark.parametrize(
+    "page",
+    [p for p in PAGES if (commands(p) or blocks(p, "python")) and p not in (FIRST, NOTEBOOK, CLUSTERS)],
+    ids=lambda page: page.name,
+)
+def test_a_pages_examples_run(page, lab, first_brain, tmp_path):
     folder = shutil.copytree(lab if page.name == "README.md" else first_brain, tmp_path / "lab")
     shutil.copytree(
         first_brain, folder / "elsewhere", ignore=shutil.ignore_patterns("*.tif", "labels.sqlite")
@@ -91,10 +116,34 @@ def test_a_pages_commands_run(page, lab, first_brain, tmp_path):
 
 
 def test_the_notebook_runs(lab, tmp_path, capsys):
-    (program,) = blocks(ROOT / "docs" / "python.md", "python")
-    with contextlib.chdir(shutil.copytree(lab, tmp_path / "lab")):
-        exec(program, {})
+    follow(NOTEBOOK, shutil.copytree(lab, tmp_path / "lab"))
     assert re.match(r"\d+ http://127.0.0.1:8642/at/brain1\?", capsys.readouterr().out)
+
+
+def test_the_commands_for_a_cluster_run_on_one(lab, tmp_path, scheduler):
+    follow(CLUSTERS, folder := shutil.copytree(lab, tmp_path / "lab"), scheduler)
+    assert Detections.open(Project.open(folder).brain("brain1"), "signal").counts["unscored"] > 100
+
+
+def test_the_slurm_recipe_asks_for_workers_that_fit_their_sections(monkeypatch, capsys):
+    """With no work it submits no job, so it needs no SLURM."""
+    pytest.importorskip("dask_jobqueue")
+    import dask
+
+    monkeypatch.setattr(signal, "pause", lambda: None, raising=False)
+    (program,), names = blocks(CLUSTERS, "python"), {}
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with dask.config.set({"jobqueue.slurm.scheduler-options": loopback}):
+        exec(program, names)
+    with names["cluster"] as cluster:
+        script = cluster.job_script()
+    address = capsys.readouterr().out.strip()
+    assert re.fullmatch(r"tcp://127.0.0.1:\d+", address)
+    assert "#SBATCH --cpus-per-task=16" in script
+    (worker,) = (shlex.split(line) for line in script.splitlines() if address in line)
+    threads, memory = (worker[worker.index(option) + 1] for option in ("--nthreads", "--memory-limit"))
+    # The page allows 0.7 GB for a section, and Dask pauses a worker at 80% of its limit.
+    assert 0.8 * dask.utils.parse_bytes(memory) / int(threads) >= 0.7e9
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
