@@ -1,6 +1,7 @@
 """The plots of the structures report."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -42,8 +43,15 @@ def roc_curves(curves: Mapping[str, Sequence[float]]) -> Figure:
         axes = figure.add_subplot(rows, columns, place)
         axes.plot([0, 1], [0, 1], color=PALE)
         axes.plot(np.r_[0, np.linspace(0, 1, len(true))], np.r_[0, true], clip_on=False)
-        axes.set(title=name[:28], xlim=(0, 1), ylim=(0, 1), xticks=(0, 0.5, 1), yticks=(0, 0.5, 1), aspect=1)
-    figure.supxlabel("Share of the surround's tiles taken for the structure", fontsize=9)
+        axes.set(
+            title=textwrap.fill(name, 24, max_lines=2, placeholder="\N{HORIZONTAL ELLIPSIS}"),
+            xlim=(0, 1),
+            ylim=(0, 1),
+            xticks=(0, 0.5, 1),
+            yticks=(0, 0.5, 1),
+            aspect=1,
+        )
+    figure.supxlabel("Share of the surround's tiles taken for the structure", x=0.05, ha="left", fontsize=9)
     figure.supylabel("Share of its own found", fontsize=9)
     return figure
 

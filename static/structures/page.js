@@ -194,7 +194,7 @@ export class StructuresPage extends EventTarget {
 
   #begin() {
     const { role } = this.pen;
-    const name = ["structure", "region"].includes(role) ? this.pen.name.trim() : role;
+    const name = ["structure", "region"].includes(role) ? this.pen.name.replace(/\s+/g, " ").trim() : role;
     if (!name) return this.tell("Type the outline's name first.");
     const { section } = viewer.centre();
     if (!(section in setup.pixels)) return this.tell("There is no image here.");

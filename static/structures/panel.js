@@ -110,16 +110,11 @@ function proposals(page) {
   const { proposal, position } = page;
   if (!proposal) return [h("h3", { id: "proposal" }, "No proposals left")];
   return [
-    h(
-      "h3",
-      { className: "name" },
-      `Is this ${page.name}?`,
-      h("span", { className: "quiet" }, ` · ${likely(proposal.probability ?? 0)}`),
-    ),
+    h("h3", {}, `Is this ${page.name}?`),
     h(
       "p",
       { id: "proposal", className: "quiet" },
-      `Proposal ${position + 1} of ${page.proposals.length}, in section ${proposal.section}`,
+      `${position + 1} of ${page.proposals.length} · section ${proposal.section} · ${likely(proposal.probability ?? 0)}`,
     ),
     h("div", { className: "pair" }, keyed(page, "confirm", "It is"), keyed(page, "dispute", "It is not")),
     h("div", { className: "pair" }, keyed(page, "back", "Back"), keyed(page, "forward", "Skip")),
@@ -155,6 +150,7 @@ function trainer(page) {
         await sleep(700);
       }
       await page.atlas.load();
+      if (!page.draft && page.proposal) page.choose(page.name);
     } catch (error) {
       fill(status, h("p", { className: "note failed" }, sentence(messageOf(error))));
     }

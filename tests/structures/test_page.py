@@ -45,7 +45,7 @@ def test_proposals_are_judged_outlines_drawn_and_cells_lit_in_the_viewer(atlas):
 
         seat.look_at(3, 500, 400, zoom=1)
         page.select_option("#role", "region")
-        page.fill("#outline-name", "<b>mud</b>")
+        page.fill("#outline-name", "<b>wet\N{NO-BREAK SPACE}mud</b>")
         seat.press("Enter")
         x, y = seat.centre()
         for dx, dy in ((0, 0), (100, 0), (100, 60), (0, 0)):
@@ -54,7 +54,7 @@ def test_proposals_are_judged_outlines_drawn_and_cells_lit_in_the_viewer(atlas):
         assert seat.errors == []
     with LabelStore(atlas.labels_url) as store:
         _, drawn = brain_outlines(store, atlas.brain("b"))
-    assert (drawn.name, drawn.role, drawn.section) == ("<b>mud</b>", Role.REGION, 3)
+    assert (drawn.name, drawn.role, drawn.section) == ("<b>wet mud</b>", Role.REGION, 3)
     assert drawn.polygon.bounds == pytest.approx((500, 400, 600, 460), abs=1.5)
 
 
