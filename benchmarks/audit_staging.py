@@ -56,7 +56,7 @@ def stage_detections(project, brain, candidates, *, marker="signal", generation=
         strength=1.0,
         score=pl.col("class").replace_strict(SCORES) + noise,
         spread=noise.abs(),
-    ).cast({pl.Float64: pl.Float32})
+    ).cast(dict.fromkeys(("x", "y"), pl.Float64) | dict.fromkeys(("strength", "score", "spread"), pl.Float32))
     folder, key = brain.marker_folder(marker), f"{generation}-{rng.integers(2**31)}-{len(candidates)}"
     tables, sections = candidates.partition_by("section", as_dict=True), {}
     for number, pixels in brain.pixels(marker).items():

@@ -8,10 +8,10 @@ from .sidecar.server import serve as serve
 from .workflows.add import add_brain as add_brain
 from .workflows.counting.add_regions import add_regions as add_regions
 from .workflows.counting.agreement import brain_agreement as brain_agreement
-from .workflows.counting.audit import project_counts as project_counts
 from .workflows.counting.cells import Cells as Cells
 from .workflows.counting.cells import find_cells as find_cells
 from .workflows.counting.places import viewer_link as viewer_link
+from .workflows.counting.project_counts import project_counts as project_counts
 from .workflows.counting.report import write_report as write_report
 from .workflows.demo import make_demo as make_demo
 from .workflows.detect import detect as detect

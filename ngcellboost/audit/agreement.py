@@ -81,7 +81,7 @@ def f1(matched: int, unmatched: int) -> Estimate | None:
     """Return the F1 of two sets of marks. It is a function of the share of the places that both marked."""
     if not matched + unmatched:
         return None
-    return Estimate(*(2 * both / (1 + both) for both in vars(share(matched, matched + unmatched)).values()))
+    return Estimate(*(2 * both / (1 + both) for both in share(matched, matched + unmatched)))
 
 
 def alpha(votes: NDArray[np.integer]) -> Estimate | None:

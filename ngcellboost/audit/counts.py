@@ -6,9 +6,7 @@ import numpy as np
 
 from ngcellboost.audit.intervals import Estimate, Estimates, Numbers, rare_total, summed
 from ngcellboost.audit.judged import Tally, unjudged_cells
-from ngcellboost.audit.misses import Ground, Search, unfound, unfound_by_region
-
-NONE = Estimate(0, 0, 0)
+from ngcellboost.audit.misses import NONE_MISSED, Ground, Search, unfound, unfound_by_region
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Evidence:
 def terms(evidence: Evidence, regions: Numbers) -> dict[str, Estimates | None]:
     """Return what each region's count is the sum of. What has not been measured is None."""
     known, doubt = regions @ evidence.known, regions @ evidence.undecided / 2
-    missed = NONE if evidence.swept else unfound(evidence.search) if evidence.search.measured else None
+    missed = NONE_MISSED if evidence.swept else unfound(evidence.search) if evidence.search.measured else None
     return {
         "known": Estimates(known, known - doubt, known + doubt),
         "positive": unjudged_cells(evidence.positive, regions) if evidence.positive.measured else None,
@@ -48,7 +46,7 @@ def found_cells(evidence: Evidence, known: float, called: float) -> Estimate:
     Until both classes are sampled, the detector's word is taken for the others: it has `called` so many cells.
     """
     if not (evidence.positive.measured and evidence.unsure.measured):
-        return Estimate(*[known + called] * 3)
+        return Estimate.exactly(known + called)
     everywhere = np.ones((1, len(evidence.known)))
     rest = summed(unjudged_cells(tally, everywhere) for tally in (evidence.positive, evidence.unsure)).at(0)
     return Estimate(known + rest.value, max(known + rest.low, 0), known + rest.high)

@@ -16,7 +16,7 @@ MOST_VERDICTS = 2_000
 
 
 @dataclass(frozen=True)
-class Limits:
+class Tolerances:
     wrong_positives: float
     missed_cells: float
     count_margin: float
@@ -44,14 +44,14 @@ def decide(
     count: Estimate | None,
     checked: Checked,
     missed: Missed,
-    limits: Limits,
+    tolerances: Tolerances,
     first_fields: int,
 ) -> Decision:
     """`brain` has a 1 for each part that counts. `first_fields` is the size of a first search."""
-    narrow = count is not None and count_margin(count) <= limits.count_margin
+    narrow = count is not None and count_margin(count) <= tolerances.count_margin
     checks = {
-        "wrong_positives": answer(wrong_positives(checked), limits.wrong_positives),
-        "missed_cells": answer(miss_rate(missed), limits.missed_cells),
+        "wrong_positives": answer(wrong_positives(checked), tolerances.wrong_positives),
+        "missed_cells": answer(miss_rate(missed), tolerances.missed_cells),
         "count_margin": Answer.ACCEPT if narrow else Answer.REVIEW,
     }
     # A detector's errors do not matter where people have put every one of them right.
@@ -64,19 +64,21 @@ def decide(
     if Answer.REVIEW not in checks.values():
         return Decision(Answer.ACCEPT, checks)
 
-    needs = _for_the_count(evidence, brain, count, limits, first_fields) if not narrow else {}
+    needs = _for_the_count(evidence, brain, count, tolerances, first_fields) if not narrow else {}
     if checks["wrong_positives"] is Answer.REVIEW:
-        needs["positives"] = max(needs.get("positives", 0), more_positives(checked, limits.wrong_positives))
+        needs["positives"] = max(
+            needs.get("positives", 0), _more_positives(checked, tolerances.wrong_positives)
+        )
     if checks["missed_cells"] is Answer.REVIEW and evidence.search.measured:
         more = more_needed(
-            lambda effort: answer(miss_rate(missed, effort), limits.missed_cells) is not Answer.REVIEW,
+            lambda effort: answer(miss_rate(missed, effort), tolerances.missed_cells) is not Answer.REVIEW,
             *_fields_done_and_left(evidence),
         )
         needs["fields"] = max(needs.get("fields", 0), more)
     return Decision(Answer.REVIEW, checks, **needs)
 
 
-def more_positives(checked: Checked, tolerance: float) -> int:
+def _more_positives(checked: Checked, tolerance: float) -> int:
     left = min(checked.population - checked.judged, MOST_VERDICTS)
     if checked.judged < 20:
         return int(min(FIRST_VERDICTS - checked.judged, left))
@@ -93,7 +95,7 @@ def _fields_done_and_left(evidence: Evidence) -> tuple[float, float]:
 
 
 def _for_the_count(
-    evidence: Evidence, brain: Numbers, count: Estimate | None, limits: Limits, first_fields: int
+    evidence: Evidence, brain: Numbers, count: Estimate | None, tolerances: Tolerances, first_fields: int
 ) -> dict[str, int]:
     """Ask for each term that is not measured; or else for more of the one that widens the count most."""
     tallies = {"positives": evidence.positive, "unsure": evidence.unsure}
@@ -119,7 +121,7 @@ def _for_the_count(
     widest = max(now, key=now.__getitem__)
     if evidence.undecided @ brain / 2 > now[widest]:
         return {}
-    allowed, others = limits.count_margin * count.value, sum(r**2 for n, r in now.items() if n != widest)
+    allowed, others = tolerances.count_margin * count.value, sum(r**2 for n, r in now.items() if n != widest)
     # If the other terms leave no room, this one is brought down to an even share, and they come next.
     target = np.sqrt(max(allowed**2 - others, allowed**2 / len(now)))
     if widest == "fields":

@@ -1,8 +1,8 @@
 """The intervals that every figure of an audit is built from. All are two-sided, at 95%."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,13 @@ class Estimate:
     value: float
     low: float
     high: float
+
+    @classmethod
+    def exactly(cls, value: float) -> Self:
+        return cls(value, value, value)
+
+    def __iter__(self) -> Iterator[float]:
+        return iter((self.value, self.low, self.high))
 
 
 class Estimates(NamedTuple):
@@ -68,7 +75,7 @@ def running_share(hits: float, trials: float, population: float) -> Estimate:
     a, b = EXPECTED_ERRORS
     rest, misses = population - trials, trials - hits
     if rest <= 0:
-        return Estimate(*[hits / trials] * 3)
+        return Estimate.exactly(hits / trials)
     least = np.log(2 * TAIL) + betaln(a + hits, b + misses) - betaln(a, b)
 
     def support(unseen: float) -> float:

@@ -47,11 +47,15 @@ class Tally:
         seen: NDArray[np.integer],
         cell: Numbers,
         vague: NDArray[np.bool_],
+        count: NDArray[np.integer] | int = 1,
     ) -> Self:
-        """`cell` is 1 or 0, or a half for a tie and where nobody could tell. The latter are `vague`."""
+        """`cell` is 1 or 0, or a half for a tie and where nobody could tell. The latter are `vague`.
+
+        A row stands for `count` candidates.
+        """
         sampled, later = seen == Seen.SAMPLED, seen == Seen.LATER
         columns = (seen == Seen.NEVER, sampled, sampled * cell, sampled & vague, later, later * cell)
-        return cls(*(np.bincount(part, column, parts).astype(float) for column in columns))
+        return cls(*(np.bincount(part, count * column, parts).astype(float) for column in columns))
 
     @property
     def measured(self) -> bool:

@@ -1,7 +1,7 @@
 """How many cells the detector missed where nobody has looked, from fields that were drawn at random."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ BORROWED = 1.5
 BY_AREA = 0.15
 """The share of the misses that is expected to lie anywhere. The others lie where detections do."""
 CLUSTER = 3
+NONE_MISSED = Estimate.exactly(0)
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Places(NamedTuple):
     """Which of the searched fields of the sample holds each, or -1."""
     swept: NDArray[np.bool_]
     """Someone has searched there, in the sample or not."""
+    amount: NDArray[np.integer] | int = 1
+    """How many each row stands for."""
 
 
 @dataclass(frozen=True)
@@ -88,14 +91,14 @@ class Ground:
     def of(cls, parts: int, search: Search, detections: Places, misses: Places, area: Numbers) -> Self:
         """`misses` are those that `search` counts, and `area` is each part's unswept area."""
         weights = search.weights[search.stratum[misses.field]]
-        columns = [
+        columns: list[tuple[Places, NDArray[Any]]] = [
             (detections, ~detections.swept),
             (detections, detections.field >= 0),
-            (misses, None),
+            (misses, np.ones(len(weights))),
             (misses, weights),
         ]
         unswept, *found = (
-            np.bincount(places.part, amounts, parts).astype(float) for places, amounts in columns
+            np.bincount(places.part, places.amount * each, parts).astype(float) for places, each in columns
         )
         return cls(unswept, area, *found)
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 import numpy as np
 
 from ngcellboost.audit.intervals import Estimate, running_share
-from ngcellboost.audit.misses import WATCHED_TAIL, Search, unfound
+from ngcellboost.audit.misses import NONE_MISSED, WATCHED_TAIL, Search, unfound
 
 EFFORTS = 1.15 ** np.arange(1, 60)
 """The multiples of the work so far that are tried, to see which would make the answer clear."""
@@ -54,7 +54,7 @@ def false_positives(wrong: Estimate, positives: float, other_candidates: float) 
 
     `other_candidates` are those that are neither cells nor positive.
     """
-    counts = (positives * share for share in (wrong.value, wrong.low, wrong.high))
+    counts = (positives * share for share in wrong)
     return Estimate(*(count / max(count + other_candidates, 1e-12) for count in counts))
 
 
@@ -73,7 +73,7 @@ def miss_rate(missed: Missed, effort: float = 1.0) -> Estimate | None:
     """Return the share of the cells that were missed. It may be watched as fields come in."""
     if missed.search and not missed.search.measured:
         return None
-    rest = unfound(missed.search, WATCHED_TAIL, effort) if missed.search else Estimate(0, 0, 0)
+    rest = unfound(missed.search, WATCHED_TAIL, effort) if missed.search else NONE_MISSED
     if not missed.known + rest.value + missed.others.value:
         return None
     pairs = (rest.value, missed.others.value), (rest.low, missed.others.high), (rest.high, missed.others.low)
@@ -84,7 +84,7 @@ def miss_rate_of_kind(missed: Missed, known: float, search: Search | None) -> Es
     """Return the share of the cells that were missed in one way. The shares of all ways add up."""
     rest = [unfound(s).value if s else 0 for s in (missed.search, search)]
     other_ways = missed.known + rest[0] - known - rest[1]
-    others = Estimate(*(max(n + other_ways, 0) for n in vars(missed.others).values()))
+    others = Estimate(*(max(n + other_ways, 0) for n in missed.others))
     return miss_rate(replace(missed, known=known, search=search, others=others))
 
 

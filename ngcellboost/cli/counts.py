@@ -116,6 +116,6 @@ def counts(
     context: typer.Context, file: Annotated[Path, typer.Argument(help="The CSV file to write.")]
 ) -> None:
     """Write one table of all the brains' counts, by marker, region and side."""
-    from ngcellboost.workflows.counting.audit import write_counts
+    from ngcellboost.workflows.counting.project_counts import write_counts
 
     write_counts(open_project(context), file)

@@ -9,10 +9,22 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from ngcellboost.audit.intervals import Numbers
 from ngcellboost.reports.pictures import Bytes
-from ngcellboost.reports.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, SKY, new_figure, plot
+from ngcellboost.reports.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    RED,
+    SKY,
+    new_figure,
+    plot,
+    scale_bar,
+)
 
-Numbers = NDArray[np.float64]
 CLASS_COLOURS = {"positive": SKY, "unsure": "#f0e442", "negative": "#9aa5b1"}
 LABEL_COLOURS = {"left unmarked": "#b8c1cb", "marked as a cell": GREEN, "confirmed": BLUE, "disputed": ORANGE}
 MOST_DOTS = 4_000
@@ -82,13 +94,10 @@ def along_sections(sections: NDArray[np.integer], cells: NDArray[np.integer], re
     figure = new_figure(1.9)
     axes = figure.subplots()
     places = sections if related else np.arange(len(sections))
-    axes.bar(
-        places,
-        cells,
-        0.85 * np.diff(places).min(initial=np.ptp(places) + 1),
-        color=BLUE,
-        rasterized=len(cells) > 100,
-    )
+    # One outline for all the bars: a patch for each of a brain's sections takes seconds.
+    half = 0.425 * np.diff(places).min(initial=np.ptp(places) + 1)
+    edges, heights = np.c_[places - half, places + half].ravel(), np.c_[cells, 0 * cells].ravel()
+    axes.stairs(heights[:-1], edges, fill=True, color=BLUE, linewidth=0)
     axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
     if not related:
         axes.set_xticks(places[:: len(places) // 30 + 1], map(str, sections[:: len(places) // 30 + 1]))
@@ -125,10 +134,5 @@ def section_map(
             marked.annotate(
                 name[:24], (x, y), (0, 2), textcoords="offset points", color="white", ha="center", size=8
             ).set_in_layout(False)
-    bar = max(
-        step * 10**power for power in range(6) for step in (1, 2, 5) if step * 10**power <= max(width / 5, 1)
-    )
-    plain.plot([0.03 * width, 0.03 * width + bar], [0.96 * height] * 2, color="white", linewidth=2.5)
-    text = f"{bar / 1000:g} mm" if bar >= 1000 else f"{bar} \N{MICRO SIGN}m"
-    plain.text(0.03 * width, 0.94 * height, text, color="white", va="bottom")
+    scale_bar(plain, width / 5, "white")
     return figure

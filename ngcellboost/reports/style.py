@@ -9,8 +9,10 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 import matplotlib as mpl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 
 from ngcellboost.reports.page import data_uri
 
@@ -70,6 +72,22 @@ def plot(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
         return data_uri(file.getvalue(), "image/svg+xml")
 
     return drawn
+
+
+def scale_bar(axes: Axes, longest_um: float, colour: str) -> None:
+    """Add a bar of a round length. The axes are in micrometres."""
+    lengths = (step * 10**power for power in range(6) for step in (1, 2, 5))
+    bar_um = max(length for length in lengths if length <= max(longest_um, 1))
+    text = f"{bar_um / 1000:g} mm" if bar_um >= 1000 else f"{bar_um} \N{MICRO SIGN}m"
+    options: dict[str, Any] = {
+        "color": colour,
+        "frameon": False,
+        "label_top": True,
+        "size_vertical": bar_um / 30,
+    }
+    axes.add_artist(
+        AnchoredSizeBar(axes.transData, bar_um, text, "lower left", borderpad=0.8, sep=3, **options)
+    )
 
 
 def new_figure(height_inches: float, width_inches: float = WIDTH_INCHES) -> Figure:

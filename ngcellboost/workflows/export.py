@@ -1,10 +1,8 @@
 """Export a brain's cells, or all its candidates."""
 
 import logging
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
 import polars as pl
 
@@ -20,15 +18,14 @@ from ngcellboost.project.names import SIGNAL
 from ngcellboost.workflows.counting.cells import (
     cell_sites,
     link_sites,
-    merge_cells,
-    merged_in_turn,
+    merged_in_order,
     settled_sites,
     site_columns,
 )
 from ngcellboost.workflows.counting.measure import measured
+from ngcellboost.workflows.counting.spool import spooling
 from ngcellboost.workflows.plurals import counted
 from ngcellboost.workflows.point_positions import frame_of
-from ngcellboost.workflows.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -60,32 +57,6 @@ def export(
     return rows
 
 
-class _Spool:
-    """Sections' tables, kept on disk: whether any are merged depends on all, so they are gone through twice."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._sizes: list[int] = []
-        self.rows = 0
-        self.empty = pl.DataFrame()
-        """It has the types that hold every table's values."""
-
-    def append(self, table: pl.DataFrame) -> None:
-        if self.empty.schema != table.schema:
-            self.empty = pl.concat([self.empty, table.clear()], how="diagonal_relaxed")
-        if len(table):
-            self._sizes.append(self._file.write(table.write_ipc_stream(None).getbuffer()))
-            self.rows += len(table)
-
-    def read(self, title: str) -> Iterator[pl.DataFrame]:
-        self._file.seek(0)
-        with progress(title, len(self._sizes), "sections") as advance:
-            for size in self._sizes:
-                table = pl.read_ipc_stream(self._file.read(size))
-                yield table if table.schema == self.empty.schema else table.cast(self.empty.schema)
-                advance(1)
-
-
 def _export_cells(
     project: Project,
     brain: Brain,
@@ -95,8 +66,8 @@ def _export_cells(
     format: Format,
     z: Counting | None,
 ) -> int:
-    with replacing(path) as temporary, tempfile.TemporaryFile(dir=path.parent) as file:
-        found, ties = _Spool(file), 0
+    with replacing(path) as temporary, spooling() as found:
+        ties = 0
         for sites, tied in cell_sites(project, brain, marker, detections):
             found.append(sites)
             ties += tied
@@ -105,12 +76,9 @@ def _export_cells(
                 f"No detector has scored {brain.name}, and nobody has confirmed a cell in it: "
                 "label some cells and run `ngcellboost train`, or export with --candidates."
             )
+        # Whether any cells are merged depends on all the sections, so they are gone through twice.
         linking = link_sites(found.read("Linking the sections"), brain, detections)
-        tables: Iterable[pl.DataFrame] = (
-            merged_in_turn(found.read("Writing the cells"), linking)
-            if found.rows
-            else [merge_cells(found.empty, brain, detections).table]
-        )
+        tables = merged_in_order(found.read("Writing the cells"), linking)
         # Other programs' point files have no place for the measurements, which read the pixels.
         if format in (Format.CSV, Format.PARQUET):
             tables = measured(project, brain, tables, detections.record.recipe.cell_radius_um)

@@ -3,12 +3,14 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from benchmarks.audit_staging import answer, do_task, stage_detections
 from ngcellboost.labels.log import Entry, append, register_annotator
 from ngcellboost.labels.schema import Kind
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.folder import Project
+from ngcellboost.workflows.counting import spool
 from ngcellboost.workflows.counting.audit import audit_brain
 from ngcellboost.workflows.counting.outlook import Outlook
 from ngcellboost.workflows.counting.report import brain_report
@@ -251,3 +253,14 @@ def test_repeated_audits_through_the_store_are_unbiased_and_hold_the_truth(bench
     counts, held = np.array(outcomes).T
     assert held.sum() >= 11
     assert counts.mean() == pytest.approx(cells, rel=0.03)
+
+
+def test_an_audit_does_not_depend_on_how_many_sections_are_held_at_a_time(bench, staged, monkeypatch):
+    whole = audited(bench, staged(GOOD, traces=0.3))
+    monkeypatch.setattr(spool, "ROWS_AT_ONCE", 1)
+    in_pieces = audit_brain(bench, "b")
+    assert whole.counts["raw"][0] - whole.counts["merged"][0] > 500
+    assert_frame_equal(in_pieces.counts, whole.counts)
+    assert (in_pieces.basis, in_pieces.cells_by_section) == (whole.basis, whole.cells_by_section)
+    # What nobody has looked at is counted, and not kept.
+    assert len(in_pieces.survey.sites) == in_pieces.survey.votes["site"].n_unique()

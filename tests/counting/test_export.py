@@ -9,7 +9,7 @@ from benchmarks.audit_staging import stage_brain, stage_detections
 from ngcellboost.errors import InputError
 from ngcellboost.project.detections import Detections
 from ngcellboost.workflows.add import add_brain
-from ngcellboost.workflows.counting import cells, measure
+from ngcellboost.workflows.counting import measure, spool
 from ngcellboost.workflows.counting.cells import find_cells
 from ngcellboost.workflows.export import export
 from ngcellboost.workflows.notebook import add_labels
@@ -32,7 +32,7 @@ def test_cells_that_are_written_in_pieces_are_those_of_the_whole_brain(
     sites = pl.DataFrame(rows, ["x", "y", "section"], orient="row").with_columns(POSITIVE)
     stage_detections(demo, stage_brain(demo, "b", planes, (900, 900), spacing_um=5), sites)
     add_labels(demo, "b", [(870.123456, 870, 30), *rows[::50]], "ana", is_cell=True)
-    monkeypatch.setattr(cells, "SITES_AT_ONCE", sites_at_once)
+    monkeypatch.setattr(spool, "ROWS_AT_ONCE", sites_at_once)
     written = export(demo, "b", tmp_path / "cells.parquet")
     whole = find_cells(demo, "b").table
     assert written == len(sites.unique(["x", "y", pl.col("section") > 20])) + 1

@@ -12,7 +12,7 @@ from ngcellboost.project.detectors import Detector
 from ngcellboost.workflows.add import add_brain
 from ngcellboost.workflows.counting.add_regions import add_regions
 from ngcellboost.workflows.counting.agreement import brain_agreement
-from ngcellboost.workflows.counting.audit import project_counts
+from ngcellboost.workflows.counting.project_counts import project_counts
 from ngcellboost.workflows.counting.report import feature_gains, write_report
 from ngcellboost.workflows.detect import detect
 from ngcellboost.workflows.export import export

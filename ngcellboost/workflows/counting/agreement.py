@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ngcellboost.audit import agreement as measures
-from ngcellboost.audit.agreement import SIGNIFICANCE, Table
+from ngcellboost.audit.agreement import SIGNIFICANCE
 from ngcellboost.audit.intervals import Estimate, share
 from ngcellboost.cells.pairing import match_points
 from ngcellboost.cells.recipe import Recipe
@@ -19,8 +19,8 @@ from ngcellboost.project.detectors import Detector
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.workflows.classes import called_a_cell
-from ngcellboost.workflows.counting.audit import scorer_of
-from ngcellboost.workflows.counting.survey import Survey, area_at, laid_out, survey
+from ngcellboost.workflows.counting.positions import area_at, laid_out
+from ngcellboost.workflows.counting.survey import Survey, scorer_of, survey
 from ngcellboost.workflows.workbench import Subject, Workbench
 
 Votes = NDArray[np.int8]
@@ -221,13 +221,13 @@ def _rejected_elsewhere(found: Survey, names: list[str], radius_px: float) -> Vo
 def _pair(names: tuple[str, str], first: Votes, second: Votes, marks_f1: Estimate | None) -> Pair:
     table = measures.table_of(first, second)
     kappa, p = measures.kappa(table), measures.strictness_p(table)
-    value, low, high = vars(kappa).values() if kappa else (None, None, None)
+    value, low, high = kappa or (None, None, None)
     return Pair(names, *table, value, low, high, p, p, None, marks_f1)
 
 
 def _corrected(pairs: list[Pair]) -> list[Pair]:
     """Keep the pairs that have something in common, and name the stricter one where that is significant."""
-    pairs = [p for p in pairs if any(Table(p.both_yes, p.both_no, p.only_first, p.only_second))]
+    pairs = [p for p in pairs if p.both_yes + p.both_no + p.only_first + p.only_second]
     return [
         replace(
             pair,

@@ -1,33 +1,28 @@
 """Audit a brain: how wrong is the detector, is the brain done, and how many cells does each region have?"""
 
-import logging
 import math
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import polars as pl
 
 from ngcellboost.audit import rates
 from ngcellboost.audit.counts import Evidence, corrected_counts, terms
-from ngcellboost.audit.decision import Decision, Limits, decide
+from ngcellboost.audit.decision import Decision, Tolerances, decide
 from ngcellboost.audit.intervals import Estimate
 from ngcellboost.audit.sampling import first_search
-from ngcellboost.errors import InputError
-from ngcellboost.formats.tables import write_csv
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.detectors import Detector
-from ngcellboost.project.files import replacing
-from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
+from ngcellboost.workflows.counting.cells import counted_sections
 from ngcellboost.workflows.counting.evidence import Findings, findings
+from ngcellboost.workflows.counting.markers import shared_cells
 from ngcellboost.workflows.counting.region_map import RegionMap
 from ngcellboost.workflows.counting.region_rows import table_rows
-from ngcellboost.workflows.counting.survey import Survey, survey
+from ngcellboost.workflows.counting.spool import spooling
+from ngcellboost.workflows.counting.survey import Survey, scorer_of, survey
 from ngcellboost.workflows.counting.table import Series, count_table, series_of
 from ngcellboost.workflows.counting.work import Work, work_of
 from ngcellboost.workflows.workbench import Subject, Workbench
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -77,34 +72,31 @@ class Audit:
     merging: str
 
 
-def scorer_of(project: Project, detections: Detections) -> Detector | None:
-    return Detector.open(project, detections.record.generation) if detections.record.generation else None
-
-
 def audit_brain(bench: Workbench, name: str, marker: str = SIGNAL) -> Audit:
     project, subject = bench.project, bench.subject(name, marker)
     detections = subject.require_detections()
-    if not detections.record.sections:
-        raise InputError(f"Every section of {name} is skipped: run `ngcellboost detect {name} --skip none`.")
+    sections, series = counted_sections(subject.brain, detections), series_of(project, subject)
     detector, regions = scorer_of(project, detections), RegionMap.of(bench.store, subject.brain)
-    with bench.store.reading() as connection:
-        read = survey(connection, subject.brain, marker, detections, detector)
-        found = findings(connection, subject, detector, read, regions)
+    with spooling() as spool:
+        with bench.store.reading() as connection:
+            read = survey(connection, subject.brain, marker, detections, detector, sections, spool)
+            found = findings(connection, subject, detector, read, spool, regions)
+        shared = shared_cells(project, subject, spool, regions)
     evidence, (rows, holds) = found.evidence, table_rows(regions)
-    counts = count_table(project, subject, regions, rows, holds, found)
+    counts = count_table(subject, series, regions, rows, holds, found, shared)
     corrected = corrected_counts(evidence, holds[:1])
     count = corrected and corrected.at(0)
     fields = int(evidence.search.strata.sum())
-    first_fields = first_search(fields, len(detections.record.sections))
-    limits = Limits(**project.settings.tolerances.model_dump())
-    decision = decide(evidence, holds[0], count, found.checked, found.missed, limits, first_fields)
+    first_fields = first_search(fields, len(sections))
+    tolerances = Tolerances(**project.settings.tolerances.model_dump())
+    decision = decide(evidence, holds[0], count, found.checked, found.missed, tolerances, first_fields)
     return Audit(
         subject,
         detector,
         read,
         regions,
         _to_draw(decision, evidence, detections),
-        _rates(found, read, detections) if detector else ErrorRates(None, None, None, None, None),
+        _rates(found, detections) if detector else ErrorRates(None, None, None, None, None),
         Basis(
             int(found.checked.judged),
             found.checked.wrong,
@@ -117,12 +109,11 @@ def audit_brain(bench: Workbench, name: str, marker: str = SIGNAL) -> Audit:
             int(evidence.undecided.sum()),
             evidence.swept,
         ),
-        work_of(read.labels, detections, count or Estimate(*[float(counts["merged"][0])] * 3)),
+        work_of(read.labels, detections, count or Estimate.exactly(float(counts["merged"][0]))),
         {name: term and term.at(0) for name, term in terms(evidence, holds[:1]).items()},
         counts,
-        dict.fromkeys(sorted(detections.record.sections), 0)
-        | dict(found.cells.table["section"].value_counts().rows()),
-        series_of(project, subject),
+        dict.fromkeys(sections, 0) | dict(found.cells.merged.group_by("section").agg(pl.sum("count")).rows()),
+        series,
         found.cells.merging,
     )
 
@@ -144,9 +135,9 @@ def _to_draw(decision: Decision, evidence: Evidence, detections: Detections) -> 
     )
 
 
-def _rates(found: Findings, read: Survey, detections: Detections) -> ErrorRates:
+def _rates(found: Findings, detections: Detections) -> ErrorRates:
     wrong, positives = rates.wrong_positives(found.checked), detections.counts["positive"]
-    called_cells = len(read.sites.filter("is_cell", pl.col("class") != "positive"))
+    called_cells = int(found.cells.raw.filter(pl.col("class") != "positive")["count"].sum())
     others = sum(detections.counts.values()) - positives - called_cells
     return ErrorRates(
         wrong,
@@ -154,50 +145,3 @@ def _rates(found: Findings, read: Survey, detections: Detections) -> ErrorRates:
         rates.miss_rate(found.missed),
         **{name: rates.miss_rate_of_kind(found.missed, *way) for name, way in found.ways.items()},
     )
-
-
-def project_counts(project: Project) -> pl.DataFrame:
-    """Return one tidy table: a row for each brain, marker, region and side."""
-    tables = []
-    with Workbench(project) as bench:
-        for brain in project.brains():
-            markers = [marker for marker in brain.record.channels if Detections.find(brain, marker)]
-            if not markers:
-                log.warning("%s is left out: it has no candidates yet.", brain.name)
-            for marker in markers:
-                found = audit_brain(bench, brain.name, marker)
-                if not (found.detector or found.counts["raw"].sum()):
-                    log.warning("%s of %s is left out: no detector has scored it.", marker, brain.name)
-                    continue
-                about = {"brain": brain.name, "marker": marker}
-                state = {
-                    "generation": found.detector and found.detector.name,
-                    "verdict": found.decision.answer.value,
-                }
-                tables.append(
-                    found.counts.select(
-                        *(pl.lit(value, pl.String).alias(key) for key, value in about.items()),
-                        pl.exclude("depth"),
-                        section_scale=pl.lit(found.series.scale, pl.Float64),
-                        **{key: pl.lit(value, pl.String) for key, value in state.items()},
-                    )
-                )
-    if not tables:
-        raise InputError("No brain has cells to count yet: see `ngcellboost status` for the next step.")
-    return pl.concat(tables, how="diagonal_relaxed")
-
-
-def write_counts(project: Project, path: Path | str) -> int:
-    """Write the table of all brains as CSV, and return its rows."""
-    path = Path(path)
-    if path.suffix.lower() != ".csv" or path.is_dir():
-        raise InputError(f"{path} is not the name of a CSV file: end it in .csv.")
-    table = project_counts(project)
-    with replacing(path) as temporary:
-        write_csv(temporary, [table.with_columns(pl.col(pl.Float64).round_sig_figs(8))])
-    log.info("Wrote the counts of %s to %s.", ", ".join(table["brain"].unique().sort()), path)
-    if unaudited := table.filter(pl.col("corrected").is_null())["brain"].unique().sort().to_list():
-        log.warning(
-            "No corrected counts yet for %s: `ngcellboost report BRAIN` says why.", ", ".join(unaudited)
-        )
-    return len(table)

@@ -1,6 +1,7 @@
 """A brain's cells: the sites that count as one, each merged with its traces in neighbouring sections."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,11 +14,11 @@ from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
+from ngcellboost.workflows.counting.spool import batches
 from ngcellboost.workflows.progress import progress
 from ngcellboost.workflows.votes import section_votes
 
 ORDER = ("section", "y", "x")
-SITES_AT_ONCE = 20_000
 STATUS = (
     pl.when(pl.col("settled") > 0)
     .then(pl.lit("confirmed"))
@@ -51,8 +52,7 @@ def find_cells(project: Project, name: str, marker: str = SIGNAL) -> Cells:
     brain = project.brain(name)
     detections = Detections.open(brain, marker)
     found, ties = zip(*cell_sites(project, brain, marker, detections), strict=True)
-    cells = merge_cells(pl.concat(found, how="vertical_relaxed"), brain, detections)
-    return replace(cells, ties=sum(ties))
+    return replace(merge_cells(found, brain, detections), ties=sum(ties))
 
 
 def counted_sections(brain: Brain, detections: Detections) -> list[int]:
@@ -100,50 +100,53 @@ def cell_sites(
 
 
 def link_sites(sections: Iterable[pl.DataFrame], brain: Brain, detections: Detections) -> Linking:
-    """Link the sites of successive sections, none of which is empty."""
-    place = pl.col("x", "y") * brain.pixel_size_um, pl.col("^strength$")
-    points = ((sites["section"][0], sites.select(place).to_numpy()) for sites in sections)
+    """Link the sites of successive sections."""
+    place = pl.col("x", "y") * brain.pixel_size_um, pl.col("strength")
+    points = ((sites["section"][0], sites.select(place).to_numpy()) for sites in sections if len(sites))
     return link_sections(points, brain.record.section_spacing_um, detections.record.recipe.cell_diameter_um)
 
 
-def linked(sites: pl.DataFrame, brain: Brain, detections: Detections) -> tuple[pl.DataFrame, str]:
-    """Number the `cell` that each site belongs to, and say what was merged."""
-    if not sites["section"].is_sorted():
-        sites = sites.sort("section", maintain_order=True)
-    runs = sites["section"].rle().struct.field("len").to_numpy()
-    sections = (sites.slice(end - run, run) for run, end in zip(runs, np.cumsum(runs), strict=True))
+def merge_cells(sections: Sequence[pl.DataFrame], brain: Brain, detections: Detections) -> Cells:
+    """Merge successive sections' sites that count as cells, in memory. Further columns are kept."""
     linking = link_sites(sections, brain, detections)
-    return sites.with_columns(cell=np.concatenate([np.zeros(0, np.int64), *linking.cells()])), linking.note
-
-
-def merge_cells(sites: pl.DataFrame, brain: Brain, detections: Detections) -> Cells:
-    """Merge the sites that count as cells across sections. Further columns are kept."""
-    raw, note = linked(sites, brain, detections)
-    table = _one_row_each(raw).sort(ORDER)
+    raw = pl.concat(_numbered(sections, linking), rechunk=True)
+    table = one_row_each(raw).sort(ORDER)
     rows = np.argsort(table["cell"].to_numpy())
-    return Cells(table.drop("cell"), raw.with_columns(cell=rows[raw["cell"].to_numpy()]), note)
+    return Cells(table.drop("cell"), raw.with_columns(cell=rows[raw["cell"].to_numpy()]), linking.note)
 
 
-def merged_in_turn(sections: Iterable[pl.DataFrame], linking: Linking) -> Iterator[pl.DataFrame]:
-    """Yield the table of `merge_cells` in pieces, holding a few sections at a time. They are those of `linking`."""
+def whole_cells(sections: Iterable[pl.DataFrame], linking: Linking) -> Iterator[tuple[pl.DataFrame, float]]:
+    """Yield the sites that were linked, with their `cell`, in batches that divide no cell.
+
+    With each comes the first section that a later batch may hold.
+    """
     held: list[pl.DataFrame] = []
+    for batch in batches(_numbered(sections, linking)):
+        raw = pl.concat([*held, batch])
+        cell, section = raw["cell"].to_numpy(), raw["section"].to_numpy()
+        may_go_on = np.isin(cell, cell[section == section.max(initial=-1)])
+        held = [raw.filter(may_go_on)]
+        if len(raw):
+            yield raw.filter(~may_go_on), section[may_go_on].min()
+    yield pl.concat(held), math.inf
+
+
+def merged_in_order(sections: Iterable[pl.DataFrame], linking: Linking) -> Iterator[pl.DataFrame]:
+    """Yield the table of `merge_cells` in pieces, holding a few sections at a time."""
     waiting: list[pl.DataFrame] = []
-    new = 0
-    for sites, cells in zip(sections, linking.cells(), strict=True):
-        held.append(sites.with_columns(cell=cells))
-        if (new := new + len(sites)) < SITES_AT_ONCE:
-            continue
-        raw, new = pl.concat(held), 0
-        goes_on = np.isin(raw["cell"].to_numpy(), cells)
-        held, ended = [raw.filter(goes_on)], pl.concat([*waiting, _one_row_each(raw.filter(~goes_on))])
-        # A cell that may go on into the next section may yet be reported in any of its own.
-        ready = ended["section"] < held[0]["section"][0]
-        waiting = [ended.filter(~ready)]
-        yield ended.filter(ready).sort(ORDER).drop("cell")
-    yield pl.concat([*waiting, _one_row_each(pl.concat(held))]).sort(ORDER).drop("cell")
+    for raw, unfinished in whole_cells(sections, linking):
+        cells = pl.concat([*waiting, one_row_each(raw).drop("cell")])
+        ready = cells["section"].to_numpy() < unfinished
+        waiting = [cells.filter(~ready)]
+        yield cells.filter(ready).sort(ORDER)
 
 
-def _one_row_each(raw: pl.DataFrame) -> pl.DataFrame:
+def _numbered(sections: Iterable[pl.DataFrame], linking: Linking) -> Iterator[pl.DataFrame]:
+    numbers = linking.cells()
+    return (s.with_columns(cell=next(numbers) if len(s) else np.zeros(0, np.int64)) for s in sections)
+
+
+def one_row_each(raw: pl.DataFrame) -> pl.DataFrame:
     """Report a cell where people confirmed it, or else where it scores best."""
     cell, confirmed = raw["cell"].to_numpy(), (raw["status"] == "confirmed").fill_null(False).to_numpy()
     order = np.lexsort((-raw["score"].fill_null(-np.inf).to_numpy(), ~confirmed, cell))

@@ -11,32 +11,27 @@ from ngcellboost.audit.intervals import Numbers
 from ngcellboost.audit.judged import Seen, Tally
 from ngcellboost.audit.misses import Ground, Places, Search
 from ngcellboost.audit.rates import Checked, Missed
-from ngcellboost.cells.pairing import match_points
 from ngcellboost.labels.schema import Kind
 from ngcellboost.project.detectors import Detector
 from ngcellboost.workflows.counting import samples
-from ngcellboost.workflows.counting.cells import Cells, linked, merge_cells
+from ngcellboost.workflows.counting.census import VERDICT, Census, by_part, census, sampling_units
+from ngcellboost.workflows.counting.positions import same_candidates
 from ngcellboost.workflows.counting.region_map import RegionMap
 from ngcellboost.workflows.counting.region_rows import grid
 from ngcellboost.workflows.counting.samples import Drawn
-from ngcellboost.workflows.counting.survey import (
-    DETECTED,
-    SAME_CANDIDATE_PX,
-    Survey,
-    area_at,
-    laid_out,
-)
+from ngcellboost.workflows.counting.spool import Spool
+from ngcellboost.workflows.counting.survey import DETECTED, Survey
 from ngcellboost.workflows.votes import BOX, box_at
 from ngcellboost.workflows.workbench import Subject
 
-VERDICT, CLASS = pl.col("verdict"), pl.col("class")
+CLASS = pl.col("class")
+PLACES = ("part", "field", "swept", "count")
 WAYS = {"no_candidate": CLASS.is_null(), "scored_negative": CLASS.is_not_null()}
 
 
 @dataclass(frozen=True)
 class Findings:
-    cells: Cells
-    """The cells as they are exported, each with its `part`."""
+    cells: Census
     evidence: Evidence
     area_px: Numbers
     """Each part's area, by the points of a grid."""
@@ -47,43 +42,40 @@ class Findings:
 
 
 def findings(
-    connection: sa.Connection, subject: Subject, detector: Detector | None, found: Survey, regions: RegionMap
+    connection: sa.Connection,
+    subject: Subject,
+    detector: Detector | None,
+    found: Survey,
+    spool: Spool,
+    regions: RegionMap,
 ) -> Findings:
-    brain, detections = subject.brain, subject.require_detections()
-    sites = found.sites.filter(DETECTED | (VERDICT > 0))
-    sites = sites.with_columns(part=regions.locate_all(sites))
-    cells = merge_cells(sites.filter("is_cell"), brain, detections)
-    units = _one_for_each_cell(sites, subject) if len(cells.table) < cells.detections else sites
+    detections, cells = subject.require_detections(), census(spool, subject, regions)
     # A search with another generation's detections shown passed over cells that this one may miss.
     searched = (pl.col("kind") == Kind.SEARCHED) & pl.col("generation").eq_missing(
         detections.record.generation
     )
     swept = found.labels.filter(~pl.col("machine"), (pl.col("kind") == Kind.COVERED) | searched)
+    fields, distinct = samples.field_sample(connection, subject), cells.distinct
+    units = sampling_units(spool, found, subject, regions, fields.items, swept, merge=distinct < 1)
     area, unswept_area = _areas(subject, regions, swept)
     parts = len(regions.parts)
 
-    fields = samples.field_sample(connection, subject)
-    units = units.with_columns(field=area_at(fields.items, units), swept=area_at(swept, units) >= 0)
     detected, misses = units.filter(DETECTED), units.filter(~DETECTED, ~pl.col("vague"))
-    distinct = len(cells.table) / cells.detections if cells.detections else 1
     search, new = _search(fields, misses, distinct)
-    shown, finds = (Places(*(table[name].to_numpy() for name in Places._fields)) for table in (detected, new))
+    shown, finds = (Places(*(table[name].to_numpy() for name in PLACES)) for table in (detected, new))
     positive, unsure = (
         _tally(detected.filter(name == CLASS), samples.candidate_sample(connection, subject, name), parts)
         for name in ("positive", "unsure")
     )
-    halves = np.bincount(
-        pl.concat([detected, misses]).filter(VERDICT == 0.5)["part"], minlength=parts
-    ).astype(float)
-    confirmed = cells.table.filter(pl.col("status") == "confirmed")
-    known = np.bincount(confirmed["part"], minlength=parts).astype(float) + halves / 2
+    halves = by_part(pl.concat([detected, misses]).filter(VERDICT == 0.5), parts)
+    known = by_part(cells.merged.filter("confirmed"), parts) + halves / 2
     evidence = Evidence(
         known, halves, positive, unsure, search, Ground.of(parts, search, shown, finds, unswept_area)
     )
 
     # Labels that the detector was trained on never vouch for it.
     fair, fair_misses = (table.filter(~pl.col("trained")) for table in (detected, misses))
-    called = len(fair.filter("is_cell", VERDICT.is_null()))
+    called = float(fair.filter("is_cell", VERDICT.is_null())["count"].sum())
     others = found_cells(evidence, float(fair["verdict"].sum()), called)
     missed = Missed(float(fair_misses["verdict"].sum()), None if evidence.swept else search, others)
     ways = {
@@ -93,39 +85,26 @@ def findings(
         )
         for name, way in WAYS.items()
     }
-    positives = sites.filter(CLASS == "positive", ~pl.col("trained"))
-    checked = Checked(len(positives), len(positives), len(positives) - float(positives["verdict"].sum()))
-    checked = replace(checked, vague=float(positives["vague"].sum()))
-    if detector and positives["verdict"].has_nulls():
+    return Findings(cells, evidence, area, _checked(connection, subject, detector, found), missed, ways)
+
+
+def _checked(
+    connection: sa.Connection, subject: Subject, detector: Detector | None, found: Survey
+) -> Checked:
+    """Return the verdicts on the untrained positives if all have one, and else the sample of them."""
+    judged = found.sites.filter(CLASS == "positive", VERDICT.is_not_null())
+    fair = judged.filter(~pl.col("trained"))
+    unjudged = subject.require_detections().counts.get("positive", 0) - len(judged)
+    if detector and unjudged:
         checked = samples.checked_positives(connection, subject, detector)
-        checked = replace(checked, population=max(len(positives), checked.judged))
-    return Findings(cells, evidence, area, checked, missed, ways)
-
-
-def _one_for_each_cell(sites: pl.DataFrame, subject: Subject) -> pl.DataFrame:
-    """Let the best-scoring detection stand for all that are linked to it, whatever people said of them.
-
-    Choosing by the verdicts would bias the sample. It is a cell if any of them has been confirmed.
-    """
-    chains, _ = linked(sites, subject.brain, subject.require_detections())
-    confirmed = chains.filter(VERDICT == 1).group_by("cell").agg(confirmed_at=pl.col("known_at").min())
-    is_confirmed = pl.col("confirmed_at").is_not_null()
-    return (
-        chains.sort("score", descending=True, nulls_last=True, maintain_order=True)
-        .unique("cell", keep="first", maintain_order=True)
-        .join(confirmed, on="cell", how="left", maintain_order="left")
-        .with_columns(
-            verdict=pl.when(is_confirmed).then(1.0).otherwise(VERDICT),
-            vague=pl.col("vague") & ~is_confirmed,
-            known_at=pl.min_horizontal("known_at", "confirmed_at"),
-        )
-    )
+        return replace(checked, population=max(len(fair) + unjudged, checked.judged))
+    return Checked(len(fair), len(fair), len(fair) - float(fair["verdict"].sum()), float(fair["vague"].sum()))
 
 
 def _tally(units: pl.DataFrame, drawn: Drawn, parts: int) -> Tally:
     seen = np.full(len(units), Seen.NEVER)
     judged = np.flatnonzero(units["verdict"].is_not_null())
-    sampled = match_points(laid_out(units[judged]), laid_out(drawn.items), SAME_CANDIDATE_PX) >= 0
+    sampled = same_candidates(units[judged], drawn.items) >= 0
     earlier = units["known_at"].to_numpy()[judged] < drawn.at
     seen[judged] = np.select([earlier, sampled], [Seen.EARLIER, Seen.SAMPLED], Seen.LATER)
     return Tally.of(
@@ -134,6 +113,7 @@ def _tally(units: pl.DataFrame, drawn: Drawn, parts: int) -> Tally:
         seen,
         units["verdict"].fill_null(0).to_numpy(),
         units["vague"].to_numpy(),
+        units["count"].to_numpy(),
     )
 
 

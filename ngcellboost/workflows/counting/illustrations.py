@@ -1,35 +1,28 @@
 """The pictures and plots of a brain's report."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 import polars as pl
 import shapely
 
 from ngcellboost.audit.intervals import Numbers
-from ngcellboost.cells.planes import Box
 from ngcellboost.cells.words import FEATURE_WORDS
+from ngcellboost.project.detections import UNSCORED
 from ngcellboost.project.detectors import Detector
-from ngcellboost.project.names import COUNTERSTAIN
-from ngcellboost.project.pixels import StoredImage
 from ngcellboost.reports import brain_plots
-from ngcellboost.reports.pictures import Bytes, green_on_grey, picture, stretched
+from ngcellboost.reports.pictures import Bytes, green_on_grey, picture
 from ngcellboost.workflows.counting.agreement import vote_matrix
 from ngcellboost.workflows.counting.audit import Audit
+from ngcellboost.workflows.counting.crops import crops, whole_section
 from ngcellboost.workflows.counting.places import Place, place_link
 from ngcellboost.workflows.counting.survey import DETECTED, SCORE_EDGES
 from ngcellboost.workflows.workbench import Subject
 
-PICTURE_RADII = 4
-"""From a picture's centre to its edge."""
-PICTURE_PX = 96
 FEATURES_SHOWN = 15
 MAPS = 3
-MAP_PX = 800
 LAYOUT_COLUMNS, LAYOUT_ROWS = 14, 7
 LAYOUT_SECTIONS = 8
 GALLERY = 8
@@ -62,21 +55,14 @@ class Illustrator:
     def subject(self) -> Subject:
         return self.audit.subject
 
-    @property
-    def channels(self) -> list[str]:
-        wanted = dict.fromkeys([self.subject.marker, COUNTERSTAIN])
-        return [name for name in wanted if name in self.subject.brain.record.channels]
-
     def link(self, section: int, **place: float) -> str:
         rounded = {axis: round(value, 1) for axis, value in place.items()}
         where = Place(marker=self.subject.marker, section=section, **rounded)
         return place_link(self.server, self.subject.brain.name, where)
 
     def scores(self, detector: Detector) -> str:
-        survey, judged = (
-            self.audit.survey,
-            self.audit.survey.labels.filter(pl.col("radius_px").is_not_null())["id"],
-        )
+        survey = self.audit.survey
+        judged = survey.labels.filter(pl.col("radius_px").is_not_null())["id"]
         how = survey.votes.with_columns(judged=pl.col("entry").is_in(judged.implode()))
         how = how.group_by("site").agg(pl.col("explicit", "judged").any())
         cell = pl.col("settled") > 0
@@ -102,7 +88,7 @@ class Illustrator:
 
     def importance(self, gains: dict[str, Numbers]) -> str:
         return brain_plots.importance(
-            {feature_words(name): gains[name] for name in list(gains)[:FEATURES_SHOWN]}
+            {_feature_words(name): gains[name] for name in list(gains)[:FEATURES_SHOWN]}
         )
 
     def layouts(self, features: Sequence[str]) -> list[Layout]:
@@ -125,13 +111,13 @@ class Illustrator:
         placed = placed.with_columns(column=bin_of(across, LAYOUT_COLUMNS), row=bin_of(up, LAYOUT_ROWS))
         chosen = placed.unique(["column", "row"], keep="first", maintain_order=True)
         rows: list[list[Picture | None]] = [[None] * LAYOUT_COLUMNS for _ in range(LAYOUT_ROWS)]
-        for one, crops in zip(chosen.to_dicts(), self._crops(chosen), strict=True):
+        for one, channels in zip(chosen.to_dicts(), crops(self.subject, chosen), strict=True):
             values = ", ".join(f"{name} {one[f'by_{name}']:.3g}" for name in (across, up))
             caption = f"{one['class']}, score {one['score']:.1f}: {values}"
             rows[-1 - one["row"]][one["column"]] = Picture(
-                picture(green_on_grey(*crops)), caption, self._link_to(one), one["class"]
+                picture(green_on_grey(*channels)), caption, self._link_to(one), one["class"]
             )
-        return Layout(feature_words(across), feature_words(up), rows)
+        return Layout(_feature_words(across), _feature_words(up), rows)
 
     def galleries(self) -> dict[str, list[Picture]]:
         """Return examples of what people agreed and differed on, with the channels side by side."""
@@ -150,18 +136,18 @@ class Illustrator:
             .head(GALLERY // 2),
         }
 
-        def shown(one: dict[str, Any], crops: list[Bytes]) -> Picture:
+        def shown(one: dict[str, Any], channels: list[Bytes]) -> Picture:
             call = f"{one['fair_class']}, {one['fair_score']:.1f}" if one["fair_class"] else "unscored"
             caption = f"Detector: {call if one['class'] else 'no candidate'}"
             if one["yes"] and one["no"]:
                 said = [", ".join(np.compress(votes[one["row"]] == vote, names)) for vote in (1, -1)]
                 caption = f"Yes: {said[0]}\nNo: {said[1]}\n{caption}"
             return Picture(
-                picture(np.hstack([_pointed_at(crop) for crop in crops])), caption, self._link_to(one)
+                picture(np.hstack([_pointed_at(crop) for crop in channels])), caption, self._link_to(one)
             )
 
         return {
-            title: list(map(shown, some.to_dicts(), self._crops(some, own_range=True)))
+            title: list(map(shown, some.to_dicts(), crops(self.subject, some, own_range=True)))
             for title, some in kinds.items()
             if len(some)
         }
@@ -174,31 +160,22 @@ class Illustrator:
         return [self._map(section) for section in sorted(self._fullest(MAPS))]
 
     def _map(self, section: int) -> Picture:
-        brain, marker = self.subject.brain, self.subject.marker
-        image, um = brain.channel(marker).sections[section], brain.pixel_size_um
-        level = max(math.floor(math.log2(max(image.width, image.height) / MAP_PX)), 0)
-        whole = Box(0, 0, -(-image.height >> level), -(-image.width >> level))
-        tissue = green_on_grey(
-            *(self._read(name, section, level, [whole], own_range=True)[0] for name in self.channels)
+        brain, detections = self.subject.brain, self.subject.require_detections()
+        image, um = brain.channel(self.subject.marker).sections[section], brain.pixel_size_um
+        tissue = green_on_grey(*whole_section(self.subject, section))
+        found = detections.scores(section).select(
+            "x", "y", pl.col("class").cast(pl.String).replace(UNSCORED, "negative")
         )
-        found = (
-            self.subject.require_detections()
-            .scores(section)
-            .select("x", "y", pl.col("class").cast(pl.String))
-        )
-        found = found.with_columns(pl.col("class").replace("unscored", "negative"))
         missed = self.audit.survey.sites.filter(
-            pl.col("section") == section,
-            pl.col("settled") > 0,
-            ~DETECTED,
+            pl.col("section") == section, pl.col("settled") > 0, ~DETECTED
         )
         missed = missed.select("x", "y", pl.lit("missed").alias("class"))
         sites = pl.concat([found, missed], how="vertical_relaxed").with_columns(pl.col("x", "y") * um)
         borders = {name: [um * line for line in lines] for name, lines in self._borders(section).items()}
         drawn = brain_plots.section_map(tissue, (image.width * um, image.height * um), sites, borders)
-        counts = self.subject.require_detections().record.sections[section].counts
+        counts = detections.record.sections[section].counts
         caption = f"Section {section}: " + ", ".join(
-            f"{counts.get(name, 0):,} {name}" for name in self.subject.require_detections().classes
+            f"{counts.get(name, 0):,} {name}" for name in detections.classes
         )
         return Picture(drawn, caption, self.link(section))
 
@@ -235,50 +212,10 @@ class Illustrator:
     def _link_to(self, place: dict[str, Any]) -> str:
         return self.link(place["section"], x=place["x"], y=place["y"])
 
-    def _crops(self, places: pl.DataFrame, *, own_range: bool = False) -> list[list[Bytes]]:
-        """Return a square picture of each place in each channel."""
-        reach = PICTURE_RADII * self.subject.cell_radius_px
-        level = max(math.floor(math.log2(2 * reach / 64)), 0)
-        half, crops = max(round(reach / 2**level), 2), {}
-        for (section,), own in places.with_row_index("order").partition_by("section", as_dict=True).items():
-            centres = ((own.select("y", "x").to_numpy() + 0.5) // 2**level).astype(int).tolist()
-            boxes = [Box(y, x, y + 1, x + 1).grown(half) for y, x in centres]
-            read = [
-                self._read(name, int(section), level, boxes, own_range=own_range) for name in self.channels
-            ]
-            for order, *own_crops in zip(own["order"], *read, strict=True):
-                crops[order] = [
-                    cv2.resize(crop, (PICTURE_PX,) * 2, interpolation=cv2.INTER_CUBIC) for crop in own_crops
-                ]
-        return [crops[order] for order in range(len(places))]
 
-    def _read(
-        self, name: str, section: int, level: int, boxes: Sequence[Box], *, own_range: bool = False
-    ) -> list[Bytes]:
-        """What lies outside the image is black. With `own_range`, each picture has its own contrast."""
-        channel = self.subject.brain.channel(name)
-        pictures = [np.zeros((box.bottom - box.top, box.right - box.left), np.uint8) for box in boxes]
-        if section not in channel.sections:
-            return pictures
-        stored = StoredImage.of(self.subject.brain, name, section)
-        inner = [
-            box.within(-(-stored.image.height >> level), -(-stored.image.width >> level)) for box in boxes
-        ]
-        rows = [row for row, box in enumerate(inner) if box.bottom > box.top and box.right > box.left]
-        related = self.subject.brain.record.section_spacing_um is not None
-        shades = channel.display_range if related else (stored.image.low, stored.image.high)
-        for row, pixels in zip(rows, stored.reader(level)([inner[row] for row in rows]), strict=True):
-            low, high = np.percentile(np.nan_to_num(pixels), [1, 99.8]) if own_range else shades
-            pictures[row][inner[row].slices(*boxes[row][:2])] = stretched(pixels, low, high)
-        return pictures
-
-
-def feature_words(name: str) -> str:
-    return (
-        f"{FEATURE_WORDS[name]} ({name})"
-        if name not in FEATURE_WORDS.get(name, name)
-        else FEATURE_WORDS.get(name, name)
-    )
+def _feature_words(name: str) -> str:
+    words = FEATURE_WORDS.get(name, name)
+    return words if name in words else f"{words} ({name})"
 
 
 def _pointed_at(crop: Bytes) -> Bytes:

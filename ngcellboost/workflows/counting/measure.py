@@ -21,6 +21,11 @@ PIXELS_PER_CELL = 8
 CELLS_AT_ONCE = 4096
 
 
+def level_showing(length_px: float, pixels: int) -> int:
+    """Return the coarsest level at which a length has at least so many pixels, or else the finest."""
+    return max(math.floor(math.log2(length_px / pixels)), 0)
+
+
 def measured(
     project: Project, brain: Brain, tables: Iterable[pl.DataFrame], cell_radius_um: float
 ) -> Iterator[pl.DataFrame]:
@@ -28,7 +33,7 @@ def measured(
     with LabelStore(project.labels_url) as store:
         regions = RegionMap.of(store, brain)
     typical_px = cell_radius_um / brain.pixel_size_um
-    level = max(math.floor(math.log2(2 * typical_px / PIXELS_PER_CELL)), 0)
+    level = level_showing(2 * typical_px, PIXELS_PER_CELL)
     radius = pl.col("radius_px").fill_null(typical_px).clip(0, 3 * typical_px)
     channels = [
         (channel, open_volume(channel.address or str(brain.volume_folder(name)), channel.index))
@@ -59,16 +64,22 @@ def _means(
     discs = np.c_[(discs[:, :2] + 0.5) / scale - 0.5, np.maximum(discs[:, 2] / scale, 0.75)]
     disc, rows, columns = disc_pixels(discs)
     means = np.full((len(discs), len(channels)), np.nan)
-    for mean, (channel, volume) in zip(means.T, channels, strict=True):
-        if not (image := channel.sections.get(section)):
-            continue
-        shown = (rows >= 0) & (columns >= 0) & (rows * scale < image.height) & (columns * scale < image.width)
-        # Asked for single pixels, tensorstore decodes each chunk under them once, and no other.
-        with explained("Reading the volume"):
-            pixels = volume.plane(level, section).vindex[rows[shown], columns[shown]].read().result()
-        counts = np.bincount(disc[shown], minlength=len(discs))
-        sums = np.bincount(disc[shown], as_stored(channel, pixels), len(discs))
-        np.divide(sums, counts, out=mean, where=counts > 0)
+    reads = []
+    with explained("Reading the volume"):
+        for mean, (channel, volume) in zip(means.T, channels, strict=True):
+            if image := channel.sections.get(section):
+                shown = (
+                    (np.minimum(rows, columns) >= 0)
+                    & (rows * scale < image.height)
+                    & (columns * scale < image.width)
+                )
+                # Asked for single pixels, tensorstore decodes each chunk under them once, and no other.
+                reading = volume.plane(level, section).vindex[rows[shown], columns[shown]].read()
+                reads.append((mean, channel, disc[shown], reading))
+        for mean, channel, owners, reading in reads:
+            counts = np.bincount(owners, minlength=len(discs))
+            sums = np.bincount(owners, as_stored(channel, reading.result()), len(discs))
+            np.divide(sums, counts, out=mean, where=counts > 0)
     return means
 
 

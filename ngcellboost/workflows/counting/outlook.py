@@ -8,8 +8,9 @@ import time
 
 from ngcellboost.audit.rates import Answer, answer, wrong_positives
 from ngcellboost.labels.schema import SWEEPS, TaskKind
-from ngcellboost.workflows.counting.audit import audit_brain, scorer_of
+from ngcellboost.workflows.counting.audit import audit_brain
 from ngcellboost.workflows.counting.samples import checked_positives
+from ngcellboost.workflows.counting.survey import scorer_of
 from ngcellboost.workflows.review import task_of
 from ngcellboost.workflows.workbench import Workbench
 
@@ -29,7 +30,7 @@ class Outlook:
         task = task_of(bench, uid)
         if task.kind not in (TaskKind.QUALITY, *SWEEPS) or task.seed is None or task.generation is None:
             return "none"
-        subject, limits = bench.subject(task.brain, task.marker), bench.project.settings.tolerances
+        subject, tolerances = bench.subject(task.brain, task.marker), bench.project.settings.tolerances
         detector = scorer_of(bench.project, subject.detections) if subject.detections else None
         if detector is None or detector.name != task.generation:
             return "outdated"
@@ -37,7 +38,7 @@ class Outlook:
             return "clear" if self._misses_clear(bench, task.brain, task.marker, task.generation) else "open"
         with bench.store.reading() as connection:
             rate = wrong_positives(checked_positives(connection, subject, detector))
-        return "open" if answer(rate, limits.wrong_positives) is Answer.REVIEW else "clear"
+        return "open" if answer(rate, tolerances.wrong_positives) is Answer.REVIEW else "clear"
 
     def _misses_clear(self, bench: Workbench, brain: str, marker: str, generation: str) -> bool:
         due, clear = self._sweeps.get((brain, marker, generation), (0, False))

@@ -23,6 +23,10 @@ class Place(StrictModel):
     """Without x and y, the whole section."""
 
 
+def home_address(project: Project) -> str:
+    return usual_address(project).rstrip("/") + "/"
+
+
 def place_link(server: str, brain: str, place: Place) -> str:
     """`server` ends in a slash, and may be relative."""
     return f"{server}at/{brain}?{urlencode(place.model_dump(exclude_none=True))}"
@@ -34,7 +38,7 @@ def viewer_link(
     """Return the address at which `serve` shows a cell. It holds no secret: whoever opens it signs in."""
     project.brain(name).channel(marker)
     place = Place(marker=marker, section=section, x=round(x, 1), y=round(y, 1))
-    return place_link(usual_address(project).rstrip("/") + "/", name, place)
+    return place_link(home_address(project), name, place)
 
 
 def view_at(bench: Workbench, brain: str, place: Place) -> State:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from ngcellboost.audit.decision import count_margin
 from ngcellboost.audit.intervals import Estimate, Numbers
 from ngcellboost.audit.rates import wrong_positives
-from ngcellboost.errors import InputError
+from ngcellboost.formats.outputs import checked_output
 from ngcellboost.labels.lookups import last_id
 from ngcellboost.labels.tasks import progress, read_tasks
 from ngcellboost.project.detectors import Detector
@@ -22,11 +22,11 @@ from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.reports.page import render_page
-from ngcellboost.workflows.annotators import usual_address
 from ngcellboost.workflows.counting import words
 from ngcellboost.workflows.counting.agreement import agreement_of
 from ngcellboost.workflows.counting.audit import Audit, audit_brain
 from ngcellboost.workflows.counting.illustrations import Illustrator
+from ngcellboost.workflows.counting.places import home_address
 from ngcellboost.workflows.counting.samples import checked_positives
 from ngcellboost.workflows.generations import generations
 from ngcellboost.workflows.workbench import Workbench
@@ -97,14 +97,11 @@ def write_report(
     project: Project, name: str, path: Path | str | None = None, *, marker: str = SIGNAL
 ) -> tuple[Path, Report]:
     """Write the page, by default into the project's folder `reports`."""
-    if path is not None and (Path(path).suffix.lower() not in (".html", ".htm") or Path(path).is_dir()):
-        raise InputError(f"{path} is not the name of an HTML file: end it in .html.")
+    usual = project.root / "reports" / (f"{name}.html" if marker == SIGNAL else f"{name}+{marker}.html")
+    path = checked_output(usual if path is None else path, "A report", ".html", ".htm")
     with Workbench(project) as bench:
         report = brain_report(bench, name, marker)
-    path = Path(
-        path or project.root / "reports" / (f"{name}.html" if marker == SIGNAL else f"{name}+{marker}.html")
-    )
-    page = report.page(usual_address(project).rstrip("/") + "/")
+    page = report.page(home_address(project))
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path, report

@@ -12,12 +12,12 @@ import sqlalchemy as sa
 
 from ngcellboost.audit import sampling
 from ngcellboost.audit.rates import Checked
-from ngcellboost.cells.pairing import match_points
 from ngcellboost.labels.log import stands, valid_pixels
 from ngcellboost.labels.schema import POINTS, SWEEPS, TaskKind, entries, task_items
 from ngcellboost.labels.tasks import Task, read_tasks
 from ngcellboost.project.detectors import Detector
-from ngcellboost.workflows.counting.survey import SAME_CANDIDATE_PX, laid_out, learned_labels
+from ngcellboost.workflows.counting.positions import same_candidates
+from ngcellboost.workflows.counting.survey import learned_labels
 from ngcellboost.workflows.fields import detections_per_field
 from ngcellboost.workflows.votes import VOTE, settle
 from ngcellboost.workflows.workbench import Subject
@@ -109,9 +109,7 @@ def checked_positives(connection: sa.Connection, subject: Subject, detector: Det
     """Return what quality control says of a generation's sure positives. It reads no section, so it is quick."""
     tasks = _quality_tasks(connection, subject, detector.name)
     drawn = _answered(connection, subject, tasks, "positive")
-    learned = match_points(
-        laid_out(drawn.items), laid_out(learned_labels(detector, subject.brain.name)), SAME_CANDIDATE_PX
-    )
+    learned = same_candidates(drawn.items, learned_labels(detector, subject.brain.name))
     items = drawn.items.filter(learned < 0).select(PLACE)
     deciding = read_tasks(
         connection, brain=subject.brain.name, marker=subject.marker, kind=TaskKind.DISAGREEMENTS

@@ -9,42 +9,32 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from ngcellboost.audit.intervals import Numbers
-from ngcellboost.cells.pairing import Points, close_pairs, match_points
+from ngcellboost.cells.pairing import Rows, close_pairs
 from ngcellboost.labels.schema import POINTS, Kind
 from ngcellboost.project.brain import Brain
 from ngcellboost.project.detections import Detections, read_table
 from ngcellboost.project.detectors import LABELS_FILE, Detector
+from ngcellboost.project.folder import Project
 from ngcellboost.workflows.classes import class_of
 from ngcellboost.workflows.counting.cells import STATUS
+from ngcellboost.workflows.counting.positions import area_at, laid_out, same_candidates
+from ngcellboost.workflows.counting.spool import Spool
 from ngcellboost.workflows.progress import progress
-from ngcellboost.workflows.votes import BOX, box_at, section_votes
+from ngcellboost.workflows.votes import SectionVotes, section_votes
 
 DETECTED = pl.col("class").is_in(["positive", "unsure"]).fill_null(False)
 SCORE_EDGES = np.linspace(-20, 20, 161)
 LABEL_COLUMNS = (
-    *(
-        "id",
-        "kind",
-        "annotator",
-        "machine",
-        "created_at",
-        "section",
-        "x",
-        "y",
-        "radius_px",
-        "width",
-        "height",
-    ),
-    *("task", "item", "generation", "seconds"),
+    *("id", "kind", "annotator", "machine", "created_at", "task", "item", "generation", "seconds"),
+    *("section", "x", "y", "radius_px", "width", "height"),
 )
-SECTION_GAP_PX = 2.0**21
-SAME_CANDIDATE_PX = 0.05
+SPOOLED = ("x", "y", "section", STATUS.alias("status"), "tie", "score", "class", "is_cell", "strength")
 
 
 @dataclass(frozen=True)
 class Survey:
     sites: pl.DataFrame
-    """The positive and unsure candidates, and all else that has a vote, with the columns of `SectionVotes.sites`.
+    """The sites that have a vote, and the detections in covered areas, with the columns of `SectionVotes.sites`.
 
     `verdict` is 1, 0, a half for a tie or where nobody could tell (`vague`), and null without a vote.
     `known_at` is when someone first spoke of it. If the detector was `trained` on it, its `fair_score` and
@@ -63,23 +53,27 @@ def survey(
     marker: str,
     detections: Detections,
     detector: Detector | None,
-    sections: Sequence[int] | None = None,
+    sections: Sequence[int],
+    spool: Spool | None = None,
 ) -> Survey:
+    """Only what people have looked at stays in memory.
+
+    `spool` gets each section's detections and possible cells; their `site` is a row of `Survey.sites`, or null.
+    """
     sites, votes, labels, scores, rows = [], [], [], np.zeros(len(SCORE_EDGES) - 1), 0
-    with progress(
-        f"Reading {brain.name}", len(sections or detections.record.sections), "sections"
-    ) as advance:
+    with progress(f"Reading {brain.name}", len(sections), "sections") as advance:
         for found in section_votes(connection, brain, marker, detections, sections):
-            site = found.votes["site"].to_numpy()
-            kept = found.sites.select(DETECTED).to_series().to_numpy().copy()
-            kept[site] = True
-            sites.append(found.sites.filter(kept).with_columns(section=pl.lit(found.section, pl.Int64)))
-            votes.append(found.votes.with_columns(site=pl.Series(rows - 1 + np.cumsum(kept)[site])))
+            own = found.sites.with_columns(section=pl.lit(found.section, pl.Int64))
+            kept, counted = _kept_and_counted(own, found)
+            row = rows - 1 + np.cumsum(kept)
+            sites.append(own[np.flatnonzero(kept)])
+            votes.append(found.votes.with_columns(site=row[found.votes["site"]]))
             labels.append(found.labels.select(LABEL_COLUMNS))
-            scores += np.histogram(found.sites["score"].to_numpy(), len(scores), tuple(SCORE_EDGES[[0, -1]]))[
-                0
-            ]
+            scores += np.histogram(own["score"].to_numpy(), len(scores), tuple(SCORE_EDGES[[0, -1]]))[0]
             rows += len(sites[-1])
+            if spool is not None:
+                site = pl.when(pl.lit(kept[counted])).then(pl.lit(row[counted]))
+                spool.append(own[counted].select(*SPOOLED, site=site))
             advance(1)
     table, said, entries = (
         pl.concat(parts, how="vertical_relaxed", rechunk=True) for parts in (sites, votes, labels)
@@ -89,32 +83,15 @@ def survey(
     )
     settled, voted = pl.col("settled"), pl.col("known_at").is_not_null()
     table = table.with_columns(
-        pl.col("class").cast(pl.String), status=STATUS, known_at=pl.Series(known_at, nan_to_null=True)
+        pl.col("class").cast(pl.String), known_at=pl.Series(known_at, nan_to_null=True)
     ).with_columns(
         verdict=pl.when(voted).then((settled + 1) / 2), vague=voted & (settled == 0) & ~pl.col("tie")
     )
     return Survey(_with_fair_scores(table, brain, detector), said, entries, scores)
 
 
-def laid_out(places: pl.DataFrame) -> Points:
-    """Return x and y with the sections side by side, so that one search for neighbours serves them all."""
-    x = pl.col("x").cast(pl.Float64) + pl.col("section") * SECTION_GAP_PX
-    return places.select(x, pl.col("y").cast(pl.Float64)).to_numpy()
-
-
-def area_at(areas: pl.DataFrame, places: pl.DataFrame) -> NDArray[np.int64]:
-    """Return, for each place, the last row of `areas` that holds it, or -1."""
-    found = np.full(len(places), -1)
-    boxes = areas.with_row_index().partition_by("section", as_dict=True)
-    here = (
-        places.select("section", "x", "y")
-        .with_row_index()
-        .filter(pl.col("section").is_in([n for (n,) in boxes]))
-    )
-    for key, own in here.partition_by("section", as_dict=True).items():
-        box = box_at(boxes[key].select(BOX).rows(), own["x"].to_numpy(), own["y"].to_numpy())
-        found[own["index"]] = np.array([*boxes[key]["index"], -1])[box]
-    return found
+def scorer_of(project: Project, detections: Detections) -> Detector | None:
+    return Detector.open(project, detections.record.generation) if detections.record.generation else None
 
 
 def learned_labels(detector: Detector, brain: str) -> pl.DataFrame:
@@ -123,6 +100,16 @@ def learned_labels(detector: Detector, brain: str) -> pl.DataFrame:
     if not (path := detector.folder / LABELS_FILE).exists():
         return pl.DataFrame(schema=columns)
     return read_table(path).filter(pl.col("brain") == brain, ~pl.col("machine")).select(*columns)
+
+
+def _kept_and_counted(sites: pl.DataFrame, found: SectionVotes) -> tuple[NDArray[np.bool_], Rows]:
+    """Return which of a section's sites the survey keeps, and the rows of those that are spooled."""
+    detected, voted = sites.select(DETECTED).to_series().to_numpy(), np.zeros(len(sites), bool)
+    voted[found.votes["site"]] = True
+    covered = area_at(found.labels.filter(pl.col("kind") == Kind.COVERED), sites) >= 0
+    return voted | (detected & covered), np.flatnonzero(
+        detected | (voted & (sites["settled"].to_numpy() >= 0))
+    )
 
 
 def _first_spoken_of(
@@ -149,7 +136,7 @@ def _with_fair_scores(sites: pl.DataFrame, brain: Brain, detector: Detector | No
         return sites.with_columns(trained=False, fair_score="score", fair_class="class")
     trained = (sites["known_at"] <= detector.record.trained_at).fill_null(False)
     learned, rows = learned_labels(detector, brain.name), trained.arg_true().to_numpy()
-    partner = match_points(laid_out(sites[rows]), laid_out(learned), SAME_CANDIDATE_PX)
+    partner = same_candidates(sites[rows], learned)
     score = sites["score"].cast(pl.Float64).to_numpy().copy()
     score[rows[partner >= 0]] = learned["held_out_score"].to_numpy()[partner[partner >= 0]]
     return sites.with_columns(trained=trained, fair_score=pl.Series(score, nan_to_null=True)).with_columns(

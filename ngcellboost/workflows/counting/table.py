@@ -1,6 +1,5 @@
 """Cells per region: raw, merged across sections, corrected, and scaled to the sections that were not imaged."""
 
-import logging
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -10,18 +9,12 @@ import polars as pl
 
 from ngcellboost.audit.counts import corrected_counts, scaled_counts
 from ngcellboost.audit.intervals import Estimates, Numbers
-from ngcellboost.cells.linking import SHIFT_IN_RADII
-from ngcellboost.cells.pairing import match_points
-from ngcellboost.project.detections import Detections
 from ngcellboost.project.folder import Project
-from ngcellboost.workflows.counting.cells import Cells, find_cells
+from ngcellboost.workflows.counting.census import by_part
 from ngcellboost.workflows.counting.evidence import Findings
 from ngcellboost.workflows.counting.region_map import RegionMap
 from ngcellboost.workflows.counting.region_rows import Row, areas_px
-from ngcellboost.workflows.counting.survey import laid_out
 from ngcellboost.workflows.workbench import Subject
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,20 +46,27 @@ def series_of(project: Project, subject: Subject) -> Series:
 
 
 def count_table(
-    project: Project, subject: Subject, regions: RegionMap, rows: list[Row], holds: Numbers, found: Findings
+    subject: Subject,
+    series: Series,
+    regions: RegionMap,
+    rows: list[Row],
+    holds: Numbers,
+    found: Findings,
+    shared: dict[str, pl.DataFrame],
 ) -> pl.DataFrame:
     """Return a row for each of `rows`. `holds` says which parts each of them sums."""
-    brain, cells, series = subject.brain, found.cells, series_of(project, subject)
+    brain, cells = subject.brain, found.cells
     sections = sorted(subject.require_detections().record.sections)
 
     def total(table: pl.DataFrame) -> Numbers:
-        return holds @ np.bincount(table["part"], minlength=holds.shape[1])
+        return holds @ by_part(table, holds.shape[1])
 
-    merged, corrected = total(cells.table), corrected_counts(found.evidence, holds)
+    merged, corrected = total(cells.merged), corrected_counts(found.evidence, holds)
     observed, scaled = corrected or Estimates(merged, merged, merged), None
     if series.scale > 1:
         by_section = np.zeros((holds.shape[1], len(sections)))
-        np.add.at(by_section, (cells.table["part"], np.searchsorted(sections, cells.table["section"])), 1)
+        places = cells.merged["part"], np.searchsorted(sections, cells.merged["section"])
+        np.add.at(by_section, places, cells.merged["count"].to_numpy())
         scaled = scaled_counts(observed, holds @ by_section, series.scale)
         # An interval for the sections alone would pass for the whole error.
         scaled = scaled if corrected else Estimates(scaled.value, *[np.full(len(rows), math.nan)] * 2)
@@ -88,15 +88,7 @@ def count_table(
         )
         .with_columns(per_mm2=per_mm2, per_mm3=per_mm2 / pl.lit(series.thickness_um, pl.Float64) * 1000)
     )
-    for marker, other in _other_markers(project, subject).items():
-        both, by_chance = (
-            total(_shared(cells, other, subject.cell_radius_px, shift)).astype(np.int64)
-            for shift in (0, SHIFT_IN_RADII)
-        )
-        table = table.with_columns(
-            pl.Series(f"with_{marker}", both), pl.Series(f"by_chance_with_{marker}", by_chance)
-        )
-    return table
+    return table.with_columns(**{name: total(both).astype(np.int64) for name, both in shared.items()})
 
 
 def _sections_of(row: Row, regions: RegionMap, sections: list[int]) -> int:
@@ -108,29 +100,3 @@ def _columns(name: str, found: Estimates | None) -> dict[str, pl.Expr]:
     columns = [pl.lit(pl.Series(column).round(1).fill_nan(None)) for column in found or ()]
     names = (name, f"{name}_low", f"{name}_high")
     return dict(zip(names, columns or [pl.lit(None, pl.Float64)] * 3, strict=True))
-
-
-def _other_markers(project: Project, subject: Subject) -> dict[str, Cells]:
-    brain, counted, others = subject.brain, subject.require_detections().record.sections.keys(), {}
-    for marker in brain.record.channels:
-        found = Detections.find(brain, marker) if marker != subject.marker else None
-        if not (found and found.matches(brain) and found.record.generation):
-            continue
-        if counted - found.record.sections.keys():
-            log.warning(
-                "Cells that also carry %s are not counted: skip the same sections for both markers.", marker
-            )
-        else:
-            others[marker] = find_cells(project, brain.name, marker)
-    return others
-
-
-def _shared(cells: Cells, other: Cells, radius_px: float, shift_in_radii: float) -> pl.DataFrame:
-    """Return the cells that coincide, one to one, with a cell of another marker in some section."""
-    partner = match_points(
-        laid_out(cells.raw), laid_out(other.raw) + np.array([shift_in_radii * radius_px, 0]), radius_px
-    )
-    pairs = cells.raw.filter(partner >= 0).select(
-        "cell", other=other.raw["cell"].gather(partner[partner >= 0])
-    )
-    return cells.table[pairs.unique("cell", keep="first").sort("cell").unique("other", keep="first")["cell"]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ngcellboost.audit.agreement import SIGNIFICANCE
 from ngcellboost.audit.intervals import Estimate
 from ngcellboost.audit.rates import Answer
 from ngcellboost.project.settings import ToleranceSettings
@@ -35,9 +36,9 @@ def headline(audit: Audit) -> str:
     )
 
 
-def reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
+def reasons(audit: Audit, tolerances: ToleranceSettings) -> Iterator[str]:
     """Say why the verdict is what it is, and what to do."""
-    yield from _reasons(audit, limits)
+    yield from _reasons(audit, tolerances)
     if undecided := audit.basis.undecided:
         yield (
             f"People are tied, or cannot tell, on {counted(undecided, 'candidate')}, which widens the interval: "
@@ -45,7 +46,7 @@ def reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
         )
 
 
-def _reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
+def _reasons(audit: Audit, tolerances: ToleranceSettings) -> Iterator[str]:
     decision, basis = audit.decision, audit.basis
     if decision.answer is Answer.ACCEPT:
         if basis.swept and not basis.positives_unjudged + basis.unsure_unjudged:
@@ -64,11 +65,11 @@ def _reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
         yield "No detector has scored this brain, so only the cells that people confirmed are counted."
         return
     for check, what in RATES.items():
-        rate, limit = getattr(audit.rates, check), getattr(limits, check)
+        rate, tolerance = getattr(audit.rates, check), getattr(tolerances, check)
         if rate and decision.checks[check] is decision.answer:
             than = "more than" if decision.answer is Answer.RETRAIN else "which may be more or less than"
-            yield f"{_rate(rate)} of the {what}, {than} the {100 * limit:g}% tolerated."
-            if decision.answer is Answer.REVIEW and rate.value > limit:
+            yield f"{_rate(rate)} of the {what}, {than} the {100 * tolerance:g}% tolerated."
+            if decision.answer is Answer.REVIEW and rate.value > tolerance:
                 yield "Retraining now may be less work than making sure."
     if decision.answer is Answer.RETRAIN:
         yield "Train on what this audit found, and then audit the new detector with a new sample."
@@ -76,7 +77,7 @@ def _reasons(audit: Audit, limits: ToleranceSettings) -> Iterator[str]:
     if None in audit.terms.values():
         yield f"{audit.detector.name} has not been fully audited on this brain."
     elif decision.checks["count_margin"] is Answer.REVIEW:
-        yield f"The count's interval reaches further than the {100 * limits.count_margin:g}% tolerated."
+        yield f"The count's interval reaches further than the {100 * tolerances.count_margin:g}% tolerated."
     wanted = ((decision.positives, "positive"), (decision.unsure, "unsure"))
     if classes := " and ".join(f"{number:,} {name}" for number, name in wanted if number):
         yield f"Judge {classes} candidates in a quality control task."
@@ -128,7 +129,9 @@ def agreement_findings(agreement: Agreement) -> Iterator[str]:
         yield f"Over all annotators, Krippendorff's alpha is {alpha.value:.3f} ({alpha.low:.3f} to {alpha.high:.3f})."
     if (p := agreement.unsure_p) is not None:
         rate = {row.name: percent(row.rate.value) for row in agreement.by_class}
-        start = "Disagreement gathers" if p < 0.05 else "There is no clear sign that disagreement gathers"
+        start = (
+            "Disagreement gathers" if p < SIGNIFICANCE else "There is no clear sign that disagreement gathers"
+        )
         yield (
             f"{start} among the unsure: people differ on {rate['unsure']} of those, "
             f"and on {rate['positive']} of the sure positives ({p_value(p)})."

@@ -8,7 +8,7 @@ import polars as pl
 from ngcellboost.audit.intervals import Estimate, ratio
 from ngcellboost.labels.schema import AREAS, POINTS, Kind
 from ngcellboost.project.detections import Detections
-from ngcellboost.workflows.counting.survey import area_at
+from ngcellboost.workflows.counting.positions import area_at
 
 PAPER_SECONDS_PER_CELL = 20.0
 """The CellBoost paper's estimate for finding and marking a cell unaided."""
@@ -41,15 +41,13 @@ def work_of(labels: pl.DataFrame, detections: Detections, count: Estimate) -> Wo
     )
     spent = (float(seconds.sum()) + float(areas["seconds"].sum())) / 3600
     pace = _unaided_pace(labels, areas.filter(pl.col("kind") == Kind.COVERED))
-    unaided = pace or Estimate(*[PAPER_SECONDS_PER_CELL] * 3)
-    saved = (
-        n * each / 3600 - spent for n, each in zip(vars(count).values(), vars(unaided).values(), strict=True)
-    )
+    unaided = pace or Estimate.exactly(PAPER_SECONDS_PER_CELL)
+    saved = (n * each / 3600 - spent for n, each in zip(count, unaided, strict=True))
     unsure, positive = (
         np.array([section.counts.get(name, 0) for section in detections.record.sections.values()], float)
         for name in ("unsure", "positive")
     )
-    single = Estimate(*[float(unsure.sum() / positive.sum())] * 3) if positive.any() else None
+    single = Estimate.exactly(float(unsure.sum() / positive.sum())) if positive.any() else None
     return Work(
         ratio(unsure, positive) or single,
         len(seconds),
