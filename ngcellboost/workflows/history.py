@@ -8,12 +8,12 @@ import csv
 import json
 import logging
 import math
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import sqlalchemy as sa
 
 from ngcellboost.errors import InputError
@@ -37,9 +37,11 @@ OWN = {record: [c for c in table.c if c.name not in ("id", "brain")] for record,
 COLUMNS = list(dict.fromkeys([*FIRST, *(c.name for own in reversed(OWN.values()) for c in own), "format"]))
 KINDS = {"entry": schema.Kind, "task": schema.TaskKind}
 # A spreadsheet would run text that begins like a formula. Escaping the escape makes it reversible.
-NEEDS_QUOTE = re.compile(r"[=+\-@\t\r\n']")
+NEEDS_QUOTE = r"^([=+\-@\t\r\n'])"
 PAGE = 20_000
 LONGEST_OUTLINE = 2**30
+
+Rows = Sequence[sa.Row[Any]]
 
 
 def export_history(project: Project, brain: str, path: Path | str) -> int:
@@ -51,15 +53,12 @@ def export_history(project: Project, brain: str, path: Path | str) -> int:
     with (
         LabelStore(project.labels_url) as store,
         replacing(path, durable=True) as temporary,
-        temporary.open("w", encoding="utf-8", newline="") as file,
+        temporary.open("wb") as file,
     ):
-        writer = csv.DictWriter(file, COLUMNS)
-        writer.writeheader()
-        for record, row in _rows(store, brain):
-            writer.writerow(
-                {c.name: _text(row[c.name]) for c in OWN[record]} | {"record": record, "format": FORMAT}
-            )
-            count += record == "entry"
+        file.write(",".join(COLUMNS).encode() + b"\r\n")
+        for record, rows in _pages(store, brain):
+            file.write(_as_text(record, rows).encode())
+            count += len(rows) * (record == "entry")
     log.info("Wrote %s entries to %s.", f"{count:,}", path)
     return count
 
@@ -84,7 +83,7 @@ def import_history(project: Project, brain: str, path: Path | str) -> int:
         reader = csv.DictReader(file)
         try:
             for record, group in groupby(reader, lambda row: row["record"]):
-                rows = (_parsed(record, row, path) for row in group)
+                rows = _parsed(record, group, path)
                 while some := list(islice(rows, PAGE)):
                     _restore(connection, TABLES[record], some, brain)
         except (
@@ -104,7 +103,7 @@ def import_history(project: Project, brain: str, path: Path | str) -> int:
     return added
 
 
-def _rows(store: LabelStore, brain: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:
+def _pages(store: LabelStore, brain: str) -> Iterator[tuple[str, Rows]]:
     """Yield what the store held at the start, in short reads that keep no annotator waiting."""
     entries, tasks, assigned = schema.entries, schema.tasks, schema.task_annotators
     with store.reading() as connection:
@@ -114,56 +113,66 @@ def _rows(store: LabelStore, brain: str) -> Iterator[tuple[str, Mapping[Any, Any
                 sa.select(tasks.c.uid).where(tasks.c.brain == brain, tasks.c.size.is_not(None))
             )
         )
-        joined = connection.execute(sa.select(assigned).where(assigned.c.task.in_(uids))).mappings().all()
-        names = {row["annotator"] for row in joined}
+        joined = connection.execute(sa.select(assigned).where(assigned.c.task.in_(uids))).all()
+        names = {row.annotator for row in joined}
         names.update(connection.scalars(sa.select(entries.c.annotator).filter_by(brain=brain).distinct()))
 
-    def pages(table: sa.Table, key: str, *where: sa.ColumnElement[bool]) -> Iterator[Mapping[Any, Any]]:
-        after: list[sa.ColumnElement[bool]] = []
+    def pages(record: str, key: str, *where: sa.ColumnElement[bool]) -> Iterator[tuple[str, Rows]]:
+        table, after = TABLES[record], list[sa.ColumnElement[bool]]()
         while True:
             with store.reading() as connection:
                 query = sa.select(table).where(*where, *after).order_by(table.c[key]).limit(PAGE)
-                page = connection.execute(query).mappings().all()
+                page = connection.execute(query).all()
             if not page:
                 return
-            yield from page
-            after = [table.c[key] > page[-1][key]]
+            yield record, page
+            after = [table.c[key] > getattr(page[-1], key)]
 
-    yield from (("annotator", row) for row in pages(schema.annotators, "name") if row["name"] in names)
-    yield from (("task", row) for row in pages(tasks, "uid", tasks.c.uid.in_(uids)))
-    yield from (("assignment", row) for row in sorted(joined, key=lambda row: tuple(row.values())))
+    yield from pages("annotator", "name", schema.annotators.c.name.in_(names))
+    yield from pages("task", "uid", tasks.c.uid.in_(uids))
+    yield "assignment", sorted(joined)
     for uid in sorted(uids):
-        yield from (
-            ("item", row) for row in pages(schema.task_items, "item", schema.task_items.c.task == uid)
-        )
-    yield from (
-        ("entry", row) for row in pages(entries, "id", entries.c.brain + "" == brain, entries.c.id <= last)
-    )
+        yield from pages("item", "item", schema.task_items.c.task == uid)
+    yield from pages("entry", "id", entries.c.brain + "" == brain, entries.c.id <= last)
 
 
-def _text(value: object) -> object:
-    if isinstance(value, bool | dict):
-        return json.dumps(value)
-    return f"'{value}" if isinstance(value, str) and NEEDS_QUOTE.match(value) else value
+def _as_text(record: str, rows: Rows) -> str:
+    """Return the lines of whole rows of one table."""
+    if not rows:
+        return ""
+    columns = [
+        pl.Series(column.name, list(map(json.dumps, values)))
+        if isinstance(column.type, sa.JSON)
+        else pl.Series(column.name, values, pl.DataType.from_python(column.type.python_type))
+        for column, values in zip(TABLES[record].c, zip(*rows, strict=True), strict=True)
+    ]
+    escaped = pl.col(pl.String).str.replace(NEEDS_QUOTE, "'$1")
+    table = pl.DataFrame(columns).with_columns(escaped, record=pl.lit(record), format=FORMAT)
+    shown = (name if name in table else pl.lit(None, pl.String).alias(name) for name in COLUMNS)
+    return table.select(shown).write_csv(include_header=False, line_terminator="\r\n")
 
 
-def _parsed(record: str, row: dict[str, str], path: Path) -> dict[str, Any]:
-    require_known_format(int(row["format"]), path)
-    if record in KINDS:
-        KINDS[record](row["kind"])
-    return {column.name: _value(row[column.name], column.type) for column in OWN[record]}
+def _parsed(record: str, rows: Iterator[dict[str, str]], path: Path) -> Iterator[dict[str, Any]]:
+    parsers = [(str(column.name), _parser(column.type)) for column in OWN[record]]
+    for row in rows:
+        require_known_format(int(row["format"]), path)
+        if record in KINDS:
+            KINDS[record](row["kind"])
+        yield {name: None if row[name] == "" else parse(row[name]) for name, parse in parsers}
 
 
-def _value(text: str, kind: sa.types.TypeEngine[Any]) -> object:
-    if text == "":
-        return None
+def _parser(kind: sa.types.TypeEngine[Any]) -> Callable[[str], object]:
     if isinstance(kind, sa.Boolean):
-        return {"true": True, "false": False}[text.lower()]
+        return lambda text: {"true": True, "false": False}[str.lower(text)]
     if isinstance(kind, sa.JSON):
-        return dict(json.loads(text))
+        return lambda text: dict(json.loads(text))
     if isinstance(kind, sa.Text):
-        return text.removeprefix("'")
-    if not math.isfinite(number := kind.python_type(text)):
+        return lambda text: str.removeprefix(text, "'")
+    return int if isinstance(kind, sa.Integer) else _finite
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
         raise ValueError(text)
     return number
 

@@ -13,7 +13,7 @@ from ngcellboost.workflows.tasks import TaskRequest, create_task
 from ngcellboost.workflows.workbench import Workbench
 
 NAME = "=SUM(1;2) <b>"
-NOTES = ['@cmd|"x",\r\nnext line', "'quoted", "-1 µm"]
+NOTES = ['@cmd|"x",\r\nnext line', "'quoted", "-1\rµm"]
 
 
 @pytest.fixture
