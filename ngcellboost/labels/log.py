@@ -132,7 +132,7 @@ def valid_pixels(
 
 
 @cache
-def _kept_query() -> sa.Select[Any]:
+def _kept_query() -> "sa.Select[int, str, str]":
     return sa.select(entries.c.section, entries.c.target, entries.c.pixels).where(
         # The range lets the database use the index of targets, which few entries have.
         entries.c.target > "",

@@ -127,30 +127,30 @@ def _section_rows(
     name: str, votes: SectionVotes, detections: Detections, labelled: bool, most: int
 ) -> tuple[pl.DataFrame, ...]:
     features = detections.candidates(votes.section).drop(POSITION)
-    sites = votes.sites.with_columns(brain=pl.lit(name), section=pl.lit(votes.section, pl.Int64))
-    missed = sites[len(features) :].filter(pl.col("settled") > 0).select("brain", "section", "x", "y")
-    certain = np.zeros(len(sites), bool)
-    certain[votes.votes.filter("explicit")["site"].to_numpy()] = True
-    certain, sites = certain[: len(features)], sites[: len(features)]
+    sites, unfound = votes.sites[: len(features)], votes.sites[len(features) :]
+    certain = np.zeros(len(votes.sites), bool)
+    certain[votes.votes["site"].to_numpy()[votes.votes["explicit"].to_numpy()]] = True
     # Rare things are kept whole: what people pointed at, and what the detector takes for a cell.
-    certain |= sites["class"].is_in(["positive", "unsure"]).to_numpy() & labelled
+    certain = certain[: len(sites)] | (sites["class"].is_in(["positive", "unsure"]).to_numpy() & labelled)
     chance = np.where(certain, 1, min(most / max((~certain).sum(), 1), 1))
-    kept = np.random.default_rng(votes.section).random(len(sites)) < chance
-    rows = sites.with_columns(count=1 / chance, labelled_section=labelled).filter(kept)
-    columns = ("brain", "section", "x", "y", "settled", "margin", "tie", "count", "labelled_section", "class")
-    return rows.select(columns), features.filter(kept), missed, _marks(votes)
+    kept = np.flatnonzero(np.random.default_rng(votes.section).random(len(sites)) < chance)
+    place = (pl.lit(name).alias("brain"), pl.lit(votes.section, pl.Int64).alias("section"), "x", "y")
+    rows = sites[kept].select(
+        *place, "settled", "margin", "tie", "class", count=1 / chance[kept], labelled_section=labelled
+    )
+    missed = unfound[np.flatnonzero(unfound["settled"].to_numpy() > 0)].select(place)
+    return rows, features[kept], missed, _marks(votes)
 
 
 def _marks(votes: SectionVotes) -> pl.DataFrame:
-    """Return one mark for each settled cell that has any."""
-    cells = np.flatnonzero(votes.sites["settled"] > 0)
-    marks = votes.labels.filter(pl.col("kind") == Kind.CELL, pl.col("radius_px").is_null())
-    voted = votes.votes.filter(pl.col("site").is_in(cells)).join(marks, left_on="entry", right_on="id")
-    return (
-        voted.sort("entry")
-        .unique("site", keep="first", maintain_order=True)
-        .select("brain", "section", *POSITION)
-    )
+    """Return the oldest mark of each settled cell that has any."""
+    labels, site = votes.labels, votes.votes["site"].to_numpy()
+    row = np.searchsorted(labels["id"].to_numpy(), votes.votes["entry"].to_numpy())
+    is_mark = (labels["kind"].to_numpy() == Kind.CELL) & np.isnan(labels["radius_px"].to_numpy())
+    marked = np.flatnonzero(is_mark[row] & (votes.sites["settled"].to_numpy()[site] > 0))
+    marked = marked[np.argsort(row[marked])]
+    oldest = marked[np.unique(site[marked], return_index=True)[1]]
+    return labels["brain", "section", *POSITION][np.sort(row[oldest])]
 
 
 def require_both_classes(gathered: Gathered) -> None:

@@ -11,12 +11,13 @@ from ngcellboost.cells.blocks import Floats
 from ngcellboost.cells.candidates import POSITION
 from ngcellboost.cells.ensemble import BOOSTING, NO_FOLD, Examples, member_jobs
 from ngcellboost.cells.forest import Forest
+from ngcellboost.labels.lookups import changed_sections, last_id
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.detections import Detections
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import SIGNAL
 from ngcellboost.workflows.examples import sections_with_votes
-from ngcellboost.workflows.votes import section_votes
+from ngcellboost.workflows.votes import SectionVotes, section_votes, vote_reach
 
 POOL = 60_000
 POOL_SECTIONS = 40
@@ -41,7 +42,7 @@ class Lesson:
 class Teacher:
     """Holds a pool of one brain's candidates. It stores nothing: `train` makes the generation.
 
-    Making one reads tables, and `lesson` takes up to a second, so call both away from a request.
+    Making one reads tables, and `lesson` trains, so call both away from a request.
     """
 
     def __init__(self, project: Project, name: str, marker: str = SIGNAL) -> None:
@@ -83,6 +84,8 @@ class Teacher:
         self._features = self._pool.select(self._names).to_numpy()
         self._scores: dict[bytes, Floats] = {}
         self._changes: dict[int, float] = {}
+        self._voted: dict[int, pl.DataFrame] = {}
+        self._read_until = 0
 
     def _table(self, number: int) -> pl.DataFrame:
         table = self._detections.candidates(number).hstack([self._detections.scores(number)["strength"]])
@@ -90,14 +93,37 @@ class Teacher:
 
     def _judged(self) -> pl.DataFrame:
         """Return the candidates that anyone has voted on, with their features, in the order of the first votes."""
-        parts = [self._pool.clear().with_columns(settled=pl.lit(0, pl.Int8), entry=pl.lit(0, pl.Int64))]
         with LabelStore(self._project.labels_url) as store, store.reading() as connection:
+            last = last_id(connection)
+            self._forget(changed_sections(connection, self._brain.name, self._read_until, last))
+            self._read_until = last
             sections = sections_with_votes(connection, self._brain, self._marker, cant_tell=True)
-            for votes in section_votes(connection, self._brain, self._marker, self._detections, sections):
-                first = votes.votes.group_by(row="site").agg(pl.col("entry").min())
-                table = self._table(votes.section)
-                parts.append(table.hstack([votes.sites["settled"][: len(table)]]).join(first, on="row"))
-        return pl.concat(parts).sort("entry", "section", "row")
+            unread = [number for number in sections if number not in self._voted]
+            for votes in section_votes(connection, self._brain, self._marker, self._detections, unread):
+                self._voted[votes.section] = self._voted_on(votes)
+        none = self._pool.clear().with_columns(settled=pl.lit(0, pl.Int8), entry=pl.lit(0, pl.Int64))
+        return pl.concat([none, *self._voted.values()]).sort("entry", "section", "row")
+
+    def _forget(self, changed: list[int | None]) -> None:
+        """A batch of verdicts touches a few sections, and reading them all again would take seconds."""
+        reach = vote_reach(self._brain, self._detections)
+        self._voted = {
+            number: table
+            for number, table in self._voted.items()
+            if all(other is not None and abs(number - other) > reach for other in changed)
+        }
+
+    def _voted_on(self, votes: SectionVotes) -> pl.DataFrame:
+        table, oldest_first = self._detections.candidates(votes.section), votes.votes.sort("entry")
+        rows, first = np.unique(oldest_first["site"].to_numpy(), return_index=True)
+        rows, first = rows[rows < len(table)], first[rows < len(table)]
+        return table[rows].with_columns(
+            strength=votes.sites["strength"].gather(rows),
+            section=pl.lit(votes.section, pl.Int64),
+            row=rows,
+            settled=votes.sites["settled"].gather(rows),
+            entry=oldest_first["entry"].gather(first),
+        )
 
     def _scored(self, judged: pl.DataFrame) -> Floats | None:
         """Return the pool's scores under a quick ensemble, or None if there is only one class."""

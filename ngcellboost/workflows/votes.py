@@ -62,8 +62,7 @@ def section_votes(
 ) -> Iterator[SectionVotes]:
     """Yield the votes of each section that has been searched for candidates, one at a time."""
     radius_px = detections.record.recipe.cell_radius_um / brain.pixel_size_um
-    reach = sections_per_cell(brain.record.section_spacing_um, detections.record.recipe.cell_diameter_um) - 1
-    pixels = brain.pixels(marker)
+    reach, pixels = vote_reach(brain, detections), brain.pixels(marker)
 
     @lru_cache(maxsize=2 * reach + 2)
     def labels_of(section: int) -> pl.DataFrame:
@@ -88,6 +87,11 @@ def section_votes(
                 )
                 votes = pl.concat([votes, *_unmarked(sites, votes, areas, nearby, radius_px)])
         yield SectionVotes(section, settle(sites, votes), votes, labels)
+
+
+def vote_reach(brain: Brain, detections: Detections) -> int:
+    """Return how many sections away a mark can still change a section's votes."""
+    return sections_per_cell(brain.record.section_spacing_um, detections.record.recipe.cell_diameter_um) - 1
 
 
 def points_of(table: pl.DataFrame) -> Points:

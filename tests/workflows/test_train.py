@@ -18,11 +18,12 @@ from ngcellboost.project.detectors import Detector
 from ngcellboost.project.folder import Project
 from ngcellboost.project.settings import save_marker_settings
 from ngcellboost.workflows.add import add_brain
+from ngcellboost.workflows.counting.cells import find_cells
 from ngcellboost.workflows.detect import detect
 from ngcellboost.workflows.explain import explain
-from ngcellboost.workflows.export import find_cells
 from ngcellboost.workflows.generations import export_detector, import_detector, use_generation
 from ngcellboost.workflows.import_labels import import_labels
+from ngcellboost.workflows.imports import withdraw_import
 from ngcellboost.workflows.teach import Teacher
 from ngcellboost.workflows.train import train
 
@@ -122,6 +123,15 @@ def test_the_papers_preset_keeps_its_recipe_through_training(demo):
     assert detect(demo)["demo"].record.generation == "G1"
 
 
+def test_brains_detected_with_different_presets_are_not_trained_on(demo):
+    section = paint_section(1, 600, 400)
+    add_brain(demo.root, "other", {"signal": section.signal[None]}, pixel_size_um=0.65)
+    detect(demo, "other", preset="paper")
+    with pytest.raises(InputError, match="found with different presets"):
+        train(demo)
+    assert detectors.generation_names(demo) == ["G1"]
+
+
 def test_stricter_rates_leave_more_to_review(demo):
     save_marker_settings(demo.settings_file, "signal", wrong_positives=0.2, missed_cells=0.2)
     loose, strict = train(Project.open(demo.root)).record, Detector.open(demo, "G1").record
@@ -199,6 +209,18 @@ def test_teaching_from_nothing(untaught, say):
     assert restarted.curve == lesson.curve[-3:]
     train(untaught)
     assert f1(find_cells(untaught, "demo").table, cells) > 0.9
+
+
+def test_a_teacher_follows_labels_that_are_added_and_withdrawn(untaught, say):
+    teacher, marks = Teacher(untaught, "demo"), untaught.root / "demo-scans" / "marks.csv"
+    import_labels(untaught, "demo", marks, "ana", is_cell=True)
+    imported = teacher.lesson()
+    assert (imported.cells > 30, imported.not_cells) == (True, 0)
+    section, x, y, radius_px, _ = imported.ask.filter(section=3).row(0)
+    say(untaught, "ben", "not-cell", section=section, x=x, y=y, radius_px=radius_px)
+    assert (teacher.lesson().cells, teacher.lesson().not_cells) == (imported.cells, 1)
+    withdraw_import(untaught, "demo", "marks.csv")
+    assert (teacher.lesson().cells, teacher.lesson().not_cells) == (0, 1)
 
 
 def test_an_impostor_is_explained_by_its_missing_counterstain(demo_template):
