@@ -1,34 +1,59 @@
-"""Present a sharded OME-Zarr image as one with a file for each chunk, without decoding anything.
+"""Take single chunks out of the shards that `pyramid` wrote.
 
-A client needs three requests, one after another, to get a chunk out of a shard. This way it needs one.
+Through tensorstore they would be copied twice more, and a viewer would need three requests for each.
 """
 
 import json
 import os
 import re
 import struct
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
-from precomputed.pyramid import BAND, CHUNK, SHARD_WIDTH
+import imagecodecs
+
+from precomputed.pyramid import CHUNK, SHARD_WIDTH, Pixels
+from precomputed.stores import VolumeError
 
 METADATA = re.compile(r"(\d{1,2}/)?zarr\.json")
 CHUNK_NAME = re.compile(r"(\d{1,2}/c/\d{1,9})/(\d{1,9})/(\d{1,9})")
-ROWS, COLUMNS = BAND // CHUNK, SHARD_WIDTH // CHUNK
+COLUMNS = SHARD_WIDTH // CHUNK
 INDEX_ENTRY = struct.Struct("<QQ")
 CHECKSUM_BYTES = 4
+BLOSC_SIZES = struct.Struct("<4xI4xI")
 ABSENT = 2**64 - 1
+
+Place = tuple[int, int]
+"""The row and the column of a chunk."""
 
 
 def read_unsharded(folder: Path, name: str) -> bytes | None:
-    """Return a file of the image that `pyramid` wrote in `folder`, or None if there is no such file."""
-    try:
-        if METADATA.fullmatch(name):
-            return _metadata(folder / name)
-        if found := CHUNK_NAME.fullmatch(name):
-            return _chunk(f"{folder}/{found[1]}", int(found[2]), int(found[3]))
-    except FileNotFoundError:
-        pass
+    """Return a file that the image in `folder` would have with a file for each chunk, or else None."""
+    if METADATA.fullmatch(name) and (folder / name).exists():
+        return _metadata(folder / name)
+    if found := CHUNK_NAME.fullmatch(name):
+        (chunk,) = _encoded(folder / found[1], [(int(found[2]), int(found[3]))])
+        return chunk
     return None
+
+
+def decode_chunks(
+    folder: Path, level: int, z: int, places: Sequence[Place], arrays: Sequence[Pixels]
+) -> None:
+    """Decode chunks of one plane, each straight into its array."""
+    plane = folder / str(level) / "c" / str(z)
+    for chunk, array in zip(_encoded(plane, places), arrays, strict=True):
+        if chunk is None:
+            array[:] = 0
+            continue
+        # Blosc trusts the sizes in a chunk's header.
+        if BLOSC_SIZES.unpack_from(chunk) != (array.nbytes, len(chunk)):
+            raise _damaged(plane)
+        try:
+            imagecodecs.blosc_decode(chunk, numthreads=1, out=array.data.cast("B"))
+        except imagecodecs.BloscError:
+            raise _damaged(plane) from None
 
 
 def _metadata(path: Path) -> bytes:
@@ -40,12 +65,30 @@ def _metadata(path: Path) -> bytes:
     return json.dumps(metadata).encode()
 
 
-def _chunk(plane: str, row: int, column: int) -> bytes | None:
-    with Path(f"{plane}/{row // ROWS}/{column // COLUMNS}").open("rb", buffering=0) as shard:
-        from_end = ROWS * COLUMNS - (row % ROWS * COLUMNS + column % COLUMNS)
-        shard.seek(-CHECKSUM_BYTES - from_end * INDEX_ENTRY.size, os.SEEK_END)
-        offset, size = INDEX_ENTRY.unpack(shard.read(INDEX_ENTRY.size))
-        if offset == ABSENT:
-            return None
-        shard.seek(offset)
-        return shard.read(size)
+def _encoded(plane: Path, places: Iterable[Place]) -> Iterator[bytes | None]:
+    """Yield each chunk as it is stored, or None where there is none, which means zeros."""
+    for (row, part), within in groupby(places, lambda place: (place[0], place[1] // COLUMNS)):
+        try:
+            shard = (plane / f"{row}/{part}").open("rb", buffering=0)
+        except FileNotFoundError:
+            yield from (None for _ in within)
+            continue
+        with shard:
+            end = shard.seek(0, os.SEEK_END) - COLUMNS * INDEX_ENTRY.size - CHECKSUM_BYTES
+            if end < 0:
+                raise _damaged(plane)
+            shard.seek(end)
+            index = shard.read()
+            for _, column in within:
+                offset, size = INDEX_ENTRY.unpack_from(index, column % COLUMNS * INDEX_ENTRY.size)
+                if offset == ABSENT:
+                    yield None
+                elif size < BLOSC_SIZES.size or offset + size > end:
+                    raise _damaged(plane)
+                else:
+                    shard.seek(offset)
+                    yield shard.read(size)
+
+
+def _damaged(plane: Path) -> VolumeError:
+    return VolumeError(f"A file in {plane} is damaged: delete that folder, and add the brain again")

@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from numpy.typing import NDArray
 from precomputed.stores import explained
 
 CHUNK = 256
-BAND = 512
-"""A shard is one band of one plane, so planes are written independently and memory stays small."""
-SHARD_WIDTH = 65536
+BAND = CHUNK
+SHARD_WIDTH = 32768
+"""A shard is a part of one row of chunks, so planes are written independently and memory stays small."""
+BYTES_UNDER_WAY = 32 << 20
 COARSEST_EDGE = 1024
 WIDEST_CACHED = 8192
 
@@ -33,7 +35,8 @@ def array_metadata(shape: tuple[int, int, int], dtype: str, *, sharded: bool = T
     """Return the `zarr.json` of one level. Unsharded, a chunk is its bare pixels."""
     codecs: list[dict[str, Any]] = [{"name": "bytes", "configuration": {"endian": "little"}}]
     if sharded:
-        blosc = {"cname": "lz4", "clevel": 1, "shuffle": "bitshuffle", "typesize": np.dtype(dtype).itemsize}
+        # Blosc shuffles bits on wide vectors only in fours of bytes, which packs smaller pixels just as well.
+        blosc = {"cname": "lz4", "clevel": 1, "shuffle": "bitshuffle", "typesize": 4}
         inner = [*codecs, {"name": "blosc", "configuration": blosc | {"blocksize": 0}}]
         sharding = {
             "chunk_shape": [1, CHUNK, CHUNK],
@@ -117,52 +120,69 @@ def halved(band: Pixels, out: Pixels | None = None) -> Pixels:
 
 def write_plane(folder: Path, plane: int, levels: int, bands: Iterable[Pixels]) -> None:
     """Write one plane and its pyramid. Each band but the last has `BAND` rows."""
-    with explained(f"Writing plane {plane} of {folder}"):
+    with explained(f"Writing plane {plane} of {folder}"), closing(_Writes()) as writes:
         for level in range(levels):
-            shutil.rmtree(folder / str(level) / "c" / str(plane), ignore_errors=True)
-            bands = _written(folder, level, plane, bands, halve=level < levels - 1)
-        for _ in bands:
-            pass
+            files = folder / str(level) / "c" / str(plane)
+            shutil.rmtree(files, ignore_errors=True)
+            bands = _written(_open_level(folder, level)[plane], files, bands, writes)
+            bands = _coarser(bands) if level < levels - 1 else bands
+        deque(bands, maxlen=0)
+
+
+class _Writes:
+    """The shards on their way to the disk. They hold at most `BYTES_UNDER_WAY` of pixels, however wide the plane."""
+
+    def __init__(self) -> None:
+        self._started: deque[tuple[ts.WriteFutures, int, Path | None]] = deque()
+
+    def start(self, target: ts.TensorStore, pixels: Pixels, uncached: Path | None) -> None:
+        writing = target.write(pixels, can_reference_source_data_indefinitely=True)
+        self._started.append((writing, pixels.nbytes, uncached))
+        while sum(size for _, size, _ in self._started) > BYTES_UNDER_WAY:
+            self._finish_oldest()
+
+    def close(self) -> None:
+        """Wait for all of them, even if one fails."""
+        with ExitStack() as stack:
+            for _ in self._started:
+                stack.callback(self._finish_oldest)
+
+    def _finish_oldest(self) -> None:
+        writing, _, uncached = self._started.popleft()
+        writing.result()
+        if uncached:
+            _leave_cache(uncached)
 
 
 def _written(
-    folder: Path, level: int, plane: int, bands: Iterable[Pixels], *, halve: bool
-) -> Iterable[Pixels]:
-    """Write the bands of one level, and yield those of the next."""
-    store = _open_level(folder, level)[plane]
-    writes: deque[tuple[ts.WriteFutures, int, int]] = deque()
+    store: ts.TensorStore, files: Path, bands: Iterable[Pixels], writes: _Writes
+) -> Iterator[Pixels]:
+    for row, band in enumerate(bands):
+        height, width = band.shape
+        for column, left in enumerate(range(0, width, SHARD_WIDTH)):
+            pixels = band[:, left : left + SHARD_WIDTH]
+            target = store[row * BAND : row * BAND + height, left : left + pixels.shape[1]]
+            writes.start(target, pixels, files / str(row) / str(column) if width > WIDEST_CACHED else None)
+        yield band
 
-    def finish_oldest() -> None:
-        writing, row, width = writes.popleft()
-        writing.result()
-        if width > WIDEST_CACHED:
-            _leave_cache(folder / str(level) / "c" / str(plane) / str(row))
 
+def _coarser(bands: Iterable[Pixels]) -> Iterator[Pixels]:
+    """Yield the bands of the next level."""
     coarser, filled = np.empty((0, 0)), 0
-    try:
-        for row, band in enumerate(bands):
-            height, width = band.shape
-            target = store[row * BAND : row * BAND + height, :width]
-            writes.append((target.write(band, can_reference_source_data_indefinitely=True), row, width))
-            if halve:
-                coarser = coarser if filled else np.empty((BAND, -(-width // 2)), band.dtype)
-                filled += len(halved(band, coarser[filled : filled + -(-height // 2)]))
-            # One band is left on its way to the disk while the next is read.
-            if len(writes) > 1:
-                finish_oldest()
-            if filled == BAND:
-                filled = 0
-                yield coarser
-        if filled:
-            yield coarser[:filled]
-    finally:
-        while writes:
-            finish_oldest()
+    for band in bands:
+        height, width = band.shape
+        coarser = coarser if filled else np.empty((BAND, -(-width // 2)), band.dtype)
+        filled += len(halved(band, coarser[filled : filled + -(-height // 2)]))
+        if filled == BAND:
+            filled = 0
+            yield coarser
+    if filled:
+        yield coarser[:filled]
 
 
-def _leave_cache(band: Path) -> None:
+def _leave_cache(shard: Path) -> None:
     """Large planes make a volume far larger than memory. Their pages, given back at once, serve the next band."""
-    for shard in band.glob("*") if hasattr(os, "posix_fadvise") else ():
+    if hasattr(os, "posix_fadvise") and shard.exists():
         with shard.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 

@@ -71,23 +71,13 @@ def open_volume(address: str, channel: int | None = None) -> Volume:
     return Volume(layout, channel)
 
 
-def fill_boxes(plane: ts.TensorStore, boxes: Sequence[Edges], arrays: Sequence[Pixels]) -> None:
-    """Decode each box straight into its array, which may be a view."""
-    with explained("Reading the volume"):
-        copies = [
-            ts.array(array, copy=False, write=True).write(plane[top:bottom, left:right].translate_to[0])
-            for (top, left, bottom, right), array in zip(boxes, arrays, strict=True)
-        ]
-        # Waiting for the last one first wakes this thread once, and not for each.
-        for copy in reversed(copies):
-            copy.result()
-
-
 def read_boxes(plane: ts.TensorStore, boxes: Sequence[Edges]) -> list[Pixels]:
-    dtype = plane.dtype.numpy_dtype
-    arrays = [np.empty((bottom - top, right - left), dtype) for top, left, bottom, right in boxes]
-    fill_boxes(plane, boxes, arrays)
-    return arrays
+    """Boxes that share a stored chunk fetch it once."""
+    with explained("Reading the volume"):
+        with ts.Batch() as batch:
+            reads = [plane[top:bottom, left:right].read(batch=batch) for top, left, bottom, right in boxes]
+        # Waiting for the last one first wakes this thread once, and not for each.
+        return [read.result() for read in reversed(reads)][::-1]
 
 
 def _level_of(scale: Scale, finest: Scale) -> int | None:

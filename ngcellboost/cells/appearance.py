@@ -4,10 +4,10 @@ Brightness is counted in the section's noise, and length in cell diameters, so t
 carries over to a brighter brain, another bit depth and another pixel size.
 """
 
-import numba
 import numpy as np
 
 from ngcellboost.cells.blocks import Floats
+from ngcellboost.cells.compiled import compiled
 from ngcellboost.cells.neighbours import Neighbours, around
 from ngcellboost.cells.peaks import Peaks
 from ngcellboost.cells.rays import (
@@ -37,10 +37,10 @@ DIMMEST_STANDARD = 4.0
 """In a section with nothing marked, noise must not stand as the bright objects."""
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def own_features(image: Sheet, peaks: Peaks, diameter: float, noise: float) -> Floats:
+@compiled
+def own_features(peaks: Peaks, diameter: float, noise: float) -> Floats:
     """Return `OWN`, with the shape (features, candidates)."""
-    smooth = peaks.smooth
+    image, smooth = peaks.image, peaks.smooth
     table = np.empty((len(OWN), len(peaks.base)), np.float32)
     samples, inside = np.empty(RAYS), np.empty(int(3 * diameter + 3) ** 2)
     for i in range(len(peaks.base)):
@@ -73,7 +73,7 @@ def own_features(image: Sheet, peaks: Peaks, diameter: float, noise: float) -> F
     return table
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _over_pixels(
     image: Sheet,
     smooth: Sheet,
@@ -114,7 +114,7 @@ def _over_pixels(
     return core / core_area, body / body_area, np.sqrt(grain / count), inward / slope, total / count, count
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _select(values: Doubles, rank: int) -> float:
     """Return the value of a rank, by Hoare's selection. Numba's own sorts take seconds to compile."""
     low, high = 0, len(values) - 1
@@ -132,8 +132,8 @@ def _select(values: Doubles, rank: int) -> float:
     return float(values[rank])
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def rim_features(image: Sheet, peaks: Peaks, diameter: float, noise: float) -> Floats:
+@compiled
+def rim_features(peaks: Peaks, diameter: float, noise: float) -> Floats:
     """Return `RIM`. These try whole circles, so they still see a cell whose outline is lost in noise."""
     table = np.full((len(RIM), len(peaks.base)), -np.inf, np.float32)
     circles, steps = np.empty((7, RAYS)), np.empty(RAYS)
@@ -144,7 +144,7 @@ def rim_features(image: Sheet, peaks: Peaks, diameter: float, noise: float) -> F
             x = peaks.outlines.x[i] + away * COS[shift % 4 * RAYS // 4]
             y = peaks.outlines.y[i] + away * SIN[shift % 4 * RAYS // 4]
             for circle in range(len(circles)):
-                ring(image, x, y, (0.18 + 0.08 * circle) * diameter, circles[circle])
+                ring(peaks.image, x, y, (0.18 + 0.08 * circle) * diameter, circles[circle])
             for inner in range(len(circles) - 3):
                 total = 0.0
                 for ray in range(RAYS):
@@ -160,13 +160,11 @@ def rim_features(image: Sheet, peaks: Peaks, diameter: float, noise: float) -> F
     return table
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def stained_features(
-    image: Sheet, stain: Sheet, peaks: Peaks, diameter: float, stain_spread: float
-) -> Floats:
+@compiled
+def stained_features(stain: Sheet, peaks: Peaks, diameter: float, stain_spread: float) -> Floats:
     """Return `STAINED`, with the shape (features, candidates)."""
     table = np.empty((len(STAINED), len(peaks.base)), np.float32)
-    samples = np.empty(RAYS)
+    image, samples = peaks.image, np.empty(RAYS)
     for i in range(len(peaks.base)):
         x, y, radii = peaks.outlines.x[i], peaks.outlines.y[i], peaks.radii[i]
         radius = ranked(radii, MEDIAN)
@@ -202,7 +200,7 @@ def social_features(
     return dict(zip(SOCIAL, (*nearby, standing), strict=True))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _nearby(points: Neighbours, body: Floats, cell_like: Floats, grain: Floats, diameter: float) -> Floats:
     table = np.empty((3, len(body)), np.float32)
     found, distances = np.empty(len(body), np.int64), np.empty(len(body))

@@ -3,23 +3,25 @@
 from typing import Any, NamedTuple
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ngcellboost.cells.blocks import Floats
+from ngcellboost.cells.compiled import compiled
+
+CHUNK = 256
+"""The edge of the chunks in which volumes are stored."""
 
 
 class View(NamedTuple):
-    """A part of one channel of a section, as the compiled loops take it."""
+    """Some chunks of one channel of a section, as the compiled loops take them."""
 
-    pixels: NDArray[Any]
-    top: int
-    left: int
-    """Where `pixels` lies in the section."""
+    chunks: NDArray[Any]
+    """With the shape (slots, CHUNK, CHUNK)."""
+    slots: NDArray[np.int32]
+    """For each chunk of the section, where it is in `chunks`, or -1."""
     height: int
     width: int
-    """The size of the section."""
     background: Floats
     block: int
 
@@ -34,8 +36,11 @@ def background_grid(means: Floats, sigma_px: float, block: int) -> Floats:
         (taps[-1] + block // 2) // block + (taps + block // 2) // block, np.exp(-0.5 * (taps / sigma_px) ** 2)
     )
     kernel = (weights + weights[::-1]) / (2 * weights.sum())
-    grid = cv2.sepFilter2D(means, cv2.CV_32F, kernel, kernel, borderType=cv2.BORDER_REFLECT)
-    return np.pad(grid, 1, mode="edge").astype(np.float32, copy=False)
+    grid = np.empty((means.shape[0] + 2, means.shape[1] + 2), np.float32)
+    cv2.sepFilter2D(means, cv2.CV_32F, kernel, kernel, grid[1:-1, 1:-1], borderType=cv2.BORDER_REFLECT)
+    grid[[0, -1]] = grid[[1, -2]]
+    grid[:, [0, -1]] = grid[:, [1, -2]]
+    return grid
 
 
 def can_pass(tops: Floats, background: Floats, threshold: float) -> NDArray[np.bool_]:
@@ -43,23 +48,23 @@ def can_pass(tops: Floats, background: Floats, threshold: float) -> NDArray[np.b
     lowest = cv2.erode(background, np.ones((3, 3), np.uint8))[1:-1, 1:-1]
     # The margin covers the rounding of the interpolation.
     margin = 1e-5 * float(max(background.max(), -background.min()))
-    return np.asarray(tops - lowest > threshold - margin)
+    return np.asarray(np.subtract(tops, lowest, out=lowest) > threshold - margin)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def fill_excess(out: Floats, view: View, top: int, left: int) -> None:
-    """Fill `out` with pixels minus background from (`top`, `left`) on, and zero outside the section."""
-    block = view.block
-    y0, y1 = max(top, 0), min(top + out.shape[0], view.height)
-    x0, x1 = max(left, 0), min(left + out.shape[1], view.width)
+@compiled
+def fill_excess(out: Floats, view: View, top: int, left: int, rim: int) -> None:
+    """Fill `out`, within a `rim`, with pixels minus background from (`top`, `left`) on; zero outside the section."""
+    block, height, width = view.block, out.shape[0] - 2 * rim, out.shape[1] - 2 * rim
+    y0, y1 = max(top, 0), min(top + height, view.height)
+    x0, x1 = max(left, 0), min(left + width, view.width)
     count = x1 - x0
-    if y1 - y0 < out.shape[0] or count < out.shape[1]:
+    if y1 - y0 < height or count < width:
         out[:] = 0
     if count <= 0:
         return
     # Twice a pixel's centre, counted from the centre of the rim's first block.
     step = np.float32(0.5 / block)
-    lines = np.empty((2, count), np.float32)
+    lines, pixels = np.empty((2, count), np.float32), np.empty(count, view.chunks.dtype)
     ready = -2
     for y in range(y0, y1):
         row, part = divmod(2 * y + 1 + block, 2 * block)
@@ -68,12 +73,17 @@ def fill_excess(out: Floats, view: View, top: int, left: int) -> None:
                 _interpolate(lines[fresh & 1], view.background[fresh], x0, block)
             ready = row
         upper, lower, share = lines[row & 1], lines[~row & 1], np.float32(part) * step
-        source, target = view.pixels[y - view.top, x0 - view.left :], out[y - top, x0 - left :]
+        for column in range(x0 // CHUNK, (x1 - 1) // CHUNK + 1):
+            start = max(x0 - column * CHUNK, 0)
+            source = view.chunks[view.slots[y // CHUNK, column], y % CHUNK, start:]
+            for x in range(min(len(source), x1 - column * CHUNK - start)):
+                pixels[np.uint64(column * CHUNK + start - x0 + x)] = source[x]
+        target = out[rim + y - top, rim + x0 - left :]
         for x in range(count):
-            target[x] = np.float32(source[x]) - (upper[x] + share * (lower[x] - upper[x]))
+            target[x] = np.float32(pixels[x]) - (upper[x] + share * (lower[x] - upper[x]))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _interpolate(line: Floats, values: Floats, left: int, block: int) -> None:
     step = np.float32(0.5 / block)
     column, part = divmod(2 * left + 1 + block, 2 * block)

@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from ngcellboost.cells.compiled import compiled
 
 Floats = NDArray[np.float32]
 LARGEST_BLOCK_UM = 8.2
@@ -17,7 +18,7 @@ def block_size(pixel_size_um: float) -> int:
     return 1 << min(max(math.floor(math.log2(LARGEST_BLOCK_UM / pixel_size_um)), 1), 8)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def summarise(pixels: NDArray[Any], block: int) -> Floats:
     """Return the mean and the maximum of each block, with the shape (2, rows, columns)."""
     height, width = pixels.shape

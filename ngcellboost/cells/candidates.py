@@ -16,7 +16,6 @@ from ngcellboost.cells.moments import shape_features
 from ngcellboost.cells.noise import Tissue
 from ngcellboost.cells.outlines import NO_OUTLINES, Outlines
 from ngcellboost.cells.planes import Box, Memory, Plane, Window, patch_corners, tiles
-from ngcellboost.cells.rays import Sheet
 from ngcellboost.cells.recipe import Recipe
 from ngcellboost.errors import InputError
 
@@ -65,7 +64,6 @@ class _Finder:
             role: likeness.Template.of(average_cells.get(role, blob), self.size) for role in planes
         }
         self.windows = {role: Window(plane, MEMORY[role]) for role, plane in planes.items()}
-        self.margin = self.size // 2 + 1 + likeness.RIM
         self.found = 0
 
     def nothing(self) -> Columns:
@@ -75,7 +73,6 @@ class _Finder:
         return columns
 
     def describe(self, outlines: Outlines) -> Columns:
-        """The signal's window must lie over the outlines' patches."""
         self.found += len(outlines.x)
         if self.found > MOST_CANDIDATES:
             raise TooManyCandidatesError
@@ -84,8 +81,6 @@ class _Finder:
         for role in ROLES:
             values = np.full((len(likeness.NAMES), len(tops)), np.nan, np.float32)
             if (window := self.windows.get(role)) and len(tops):
-                if role != "signal":
-                    window.move(self.windows["signal"].box)
                 window.load(tops, lefts, self.size, self.size)
                 values = likeness.likeness(window.view, outlines, tops, lefts, self.templates[role])
             features |= {f"{name}_{role}": row for name, row in zip(likeness.NAMES, values, strict=True)}
@@ -108,7 +103,7 @@ class _ComponentFinder(_Finder):
         self.active = can_pass(self.plane.tops, self.plane.background, self.threshold)
 
     def find(self, tile: Box) -> Columns | None:
-        outlines = find_components(self.windows["signal"], tile, self.active, self.threshold, self.margin)
+        outlines = find_components(self.windows["signal"], tile, self.active, self.threshold)
         return outlines and self.describe(outlines)
 
 
@@ -133,27 +128,20 @@ class _PeakFinder(_Finder):
         return super().nothing() | dict.fromkeys(appearance.MEASURED, np.zeros(0, np.float32))
 
     def find(self, tile: Box) -> Columns | None:
-        found = peaks.find_peaks(
-            self.windows["signal"], tile, self.active, self.threshold, self.margin, self.diameter
-        )
+        found = peaks.find_peaks(self.windows["signal"], tile, self.active, self.threshold, self.diameter)
         if found is None:
             return None
-        columns, image = self.describe(found.outlines), self._sheet("signal")
-        own = appearance.own_features(image, found, self.diameter, self.noise)
-        rim = appearance.rim_features(image, found, self.diameter, self.noise)
+        columns = self.describe(found.outlines)
+        own = appearance.own_features(found, self.diameter, self.noise)
+        rim = appearance.rim_features(found, self.diameter, self.noise)
         stained = np.full((len(appearance.STAINED), len(found.base)), np.nan, np.float32)
         if self.stain_spread and len(found.base):
-            size = 2 * int(1.8 * self.diameter) + 8
-            self.windows["counterstain"].load(
-                *patch_corners(found.outlines.x, found.outlines.y, size), size, size
-            )
-            stain = self._sheet("counterstain")
-            stained = appearance.stained_features(image, stain, found, self.diameter, self.stain_spread)
+            pixels, top, left = found.image[:3]
+            box = Box(top, left, top + pixels.shape[0], left + pixels.shape[1])
+            stain = found.image._replace(values=self.windows["counterstain"].pixels(box))
+            stained = appearance.stained_features(stain, found, self.diameter, self.stain_spread)
         return columns | dict(zip(appearance.MEASURED, (*own, *rim, *stained), strict=True))
 
     def finish(self, columns: Columns) -> Columns:
         x, y = columns["x"], columns["y"]
         return columns | appearance.social_features(x, y, columns, self.diameter, self.tissue.area_mm2)
-
-    def _sheet(self, role: str) -> Sheet:
-        return Sheet(*self.windows[role].view[:5])

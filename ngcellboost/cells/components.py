@@ -5,11 +5,11 @@ so it is found once and whole.
 """
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ngcellboost.cells.background import View, fill_excess
+from ngcellboost.cells.compiled import compiled
 from ngcellboost.cells.outlines import Outlines
 from ngcellboost.cells.planes import Box, Window
 
@@ -19,27 +19,23 @@ LONGEST_UM = 500.0
 
 
 def find_components(
-    window: Window, tile: Box, active: NDArray[np.bool_], threshold: float, margin: int
+    window: Window, tile: Box, active: NDArray[np.bool_], threshold: float
 ) -> Outlines | None:
-    """Return a tile's components, leaving `window` over them and `margin` pixels around.
-
-    Only `active` blocks are looked at.
-    """
+    """Return a tile's components. Only `active` blocks are looked at."""
     plane = window.plane
     longest = int(LONGEST_UM / plane.pixel_size_um)
-    if not active[tile.coarser(plane.block).slices()].any():
+    own = tile.coarser(plane.block)
+    if not active[own.slices()].any():
         return None
     reach = tile.grown(longest).within(plane.height, plane.width).coarser(plane.block)
     count, labelled = cv2.connectedComponents(active[reach.slices()].astype(np.uint8))
     groups = np.asarray(labelled, np.int32)
+    rows, columns = np.divmod(np.flatnonzero(active[reach.slices()]), groups.shape[1])
     touching = np.zeros(count, bool)
-    touching[groups[tile.coarser(plane.block).slices(reach.top, reach.left)]] = True
-    touching[0] = False
-    rows, columns = np.nonzero(touching[groups])
+    touching[groups[own.slices(reach.top, reach.left)][active[own.slices()]]] = True
+    kept = touching[groups[rows, columns]]
+    rows, columns = rows[kept], columns[kept]
     tops, lefts = (rows + reach.top) * plane.block, (columns + reach.left) * plane.block
-    window.move(
-        Box(int(tops.min()), int(lefts.min()), int(tops.max()), int(lefts.max())).grown(margin + plane.block)
-    )
     window.load(tops, lefts, plane.block, plane.block)
     largest = round(LARGEST_AREA_UM2 / plane.pixel_size_um**2)
     return Outlines(
@@ -47,7 +43,7 @@ def find_components(
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _components(
     view: View,
     block_rows: NDArray[np.int64],
@@ -68,12 +64,12 @@ def _components(
     for i in range(len(block_rows)):
         slots[block_rows[i] + 1, block_columns[i] + 1] = i + 1
         fill_excess(
-            excess, view, (block_rows[i] + reach.top) * block, (block_columns[i] + reach.left) * block
+            excess, view, (block_rows[i] + reach.top) * block, (block_columns[i] + reach.left) * block, 0
         )
-        for y in range(block):
-            for x in range(block):
-                mask[i + 1, y, x] = excess[y, x] > threshold
-                passed += excess[y, x] > threshold
+        values, marks = excess.ravel(), mask[i + 1].ravel()
+        for at in range(len(values)):
+            marks[at] = values[at] > threshold
+            passed += values[at] > threshold
 
     rows, columns = np.empty(passed, np.int32), np.empty(passed, np.int32)
     xs, ys, starts = np.empty(passed), np.empty(passed), np.zeros(passed + 1, np.int64)
@@ -99,9 +95,16 @@ def _components(
                 sum_x, sum_y = sum_x + column, sum_y + row
                 for y in range(row - 1, row + 2):
                     for x in range(column - 1, column + 2):
-                        slot = slots[(y >> shift) - reach.top + 1, (x >> shift) - reach.left + 1]
-                        if mask[slot, y & block - 1, x & block - 1]:
-                            mask[slot, y & block - 1, x & block - 1] = False
+                        # Unsigned, they need no check for counting from the end.
+                        slot = np.uint64(
+                            slots[
+                                np.uint64((y >> shift) - reach.top + 1),
+                                np.uint64((x >> shift) - reach.left + 1),
+                            ]
+                        )
+                        pixel = slot, np.uint64(y & block - 1), np.uint64(x & block - 1)
+                        if mask[pixel]:
+                            mask[pixel] = False
                             rows[end], columns[end] = y, x
                             end += 1
             ours = tile.top <= top < tile.bottom and tile.left <= first < tile.right

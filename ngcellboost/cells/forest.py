@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ngcellboost.cells.blocks import Floats
+from ngcellboost.cells.compiled import compiled
 
 MISSING = np.float32(-3e38)
 """Stands for a feature that was not measured, so that it sorts below every value."""
@@ -58,7 +58,7 @@ class Forest(NamedTuple):
         return _margins(self, columns)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _margins(forest: Forest, columns: Floats) -> Floats:
     members, trees, _ = forest.features.shape
     count = columns.shape[1]

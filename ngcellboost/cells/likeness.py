@@ -3,12 +3,12 @@
 from typing import NamedTuple, Self
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ngcellboost.cells.background import View, fill_excess
 from ngcellboost.cells.blocks import Floats
+from ngcellboost.cells.compiled import compiled, compiled_loosely
 from ngcellboost.cells.outlines import Outlines
 
 NAMES = ("xcorr", "energy", "contrast")
@@ -70,16 +70,16 @@ class Template(NamedTuple):
         return cls(size, np.pad(cell, RIM).ravel(), products, border, total[border])
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled_loosely
 def likeness(
     view: View, outlines: Outlines, tops: NDArray[np.int64], lefts: NDArray[np.int64], template: Template
 ) -> Floats:
-    """Return `NAMES` for each candidate, with the shape (3, candidates). `view` must reach `RIM` past the patches."""
+    """Return `NAMES` for each candidate, with the shape (3, candidates). `view` must hold the patches."""
     size = template.size
     features = np.zeros((3, len(tops)), np.float32)
     patch = np.empty((size + 2 * RIM, size + 2 * RIM), np.float32)
     for i in range(len(tops)):
-        fill_excess(patch, view, tops[i] - RIM, lefts[i] - RIM)
+        fill_excess(patch, view, tops[i], lefts[i], RIM)
         _mirror_rim(patch)
         overall, features[0, i], features[1, i] = _compare(patch.ravel(), template)
         inside, count = 0.0, 0
@@ -93,7 +93,7 @@ def likeness(
     return features
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _mirror_rim(patch: Floats) -> None:
     last = len(patch) - 1
     for step in range(RIM):
@@ -104,7 +104,7 @@ def _mirror_rim(patch: Floats) -> None:
             patch[step, x], patch[last - step, x] = patch[2 * RIM - step, x], patch[last - 2 * RIM + step, x]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled_loosely
 def _compare(patch: Floats, template: Template) -> tuple[float, float, float]:
     """Return the patch's mean, xcorr and energy."""
     size, cell, product_weights, border, total_weights = template
@@ -132,13 +132,22 @@ def _compare(patch: Floats, template: Template) -> tuple[float, float, float]:
         for i in range(length + 2 * RIM):
             smooth[i] = a[i] + e[i] + four * (b[i] + d[i]) + six * c[i]
             slope[i] = e[i] - a[i] + two * (d[i] - b[i])
-        weight = cell[start + RIM * width + RIM :]
+        weight, centre = cell[start + RIM * width + RIM :], c[RIM:]
+        # Given `smooth[i + 1]`, LLVM shuffles what it has loaded, which takes twice as long as loading it again.
+        s0, s1, s3, s4 = (
+            smooth[:length],
+            smooth[1 : length + 1],
+            smooth[3 : length + 3],
+            smooth[4 : length + 4],
+        )
+        d0, d1, d2 = slope[:length], slope[1 : length + 1], slope[2 : length + 2]
+        d3, d4 = slope[3 : length + 3], slope[4 : length + 4]
         run_pixels = run_squares = run_energy = np.float32(0)
         for i in range(length):
-            dx = smooth[i + 4] - smooth[i] + two * (smooth[i + 3] - smooth[i + 1]) - mean
-            dy = slope[i] + slope[i + 4] + four * (slope[i + 1] + slope[i + 3]) + six * slope[i + 2] - mean
+            dx = s4[i] - s0[i] + two * (s3[i] - s1[i]) - mean
+            dy = d0[i] + d4[i] + four * (d1[i] + d3[i]) + six * d2[i] - mean
             square = dx * dx + dy * dy
-            run_pixels += c[i + RIM] * inside[i]
+            run_pixels += centre[i] * inside[i]
             run_squares += square * inside[i]
             run_energy += np.sqrt(square) * weight[i]
         pixels += float(run_pixels)

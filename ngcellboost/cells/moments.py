@@ -1,9 +1,9 @@
 """The paper's 34 features of a candidate's outline: its size, and OpenCV's moments in its patch."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ngcellboost.cells.compiled import compiled
 from ngcellboost.cells.outlines import Outlines
 
 ORDERS = ((0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (3, 0), (2, 1), (1, 2), (0, 3))
@@ -55,7 +55,7 @@ def _hu(nu: dict[tuple[int, int], Doubles]) -> list[Doubles]:
     ]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _sums(outlines: Outlines, tops: NDArray[np.int64], lefts: NDArray[np.int64], size: int) -> Doubles:
     """Return height, width and the raw moments, in pixels."""
     sums = np.zeros((len(tops), 2 + len(ORDERS)))

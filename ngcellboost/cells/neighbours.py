@@ -2,10 +2,10 @@
 
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ngcellboost.cells.compiled import compiled
 from ngcellboost.cells.rays import Doubles
 
 ROW = 1 << 32
@@ -28,7 +28,7 @@ class Neighbours(NamedTuple):
         return cls(np.ascontiguousarray(x), np.ascontiguousarray(y), reach, squares, order, squares[order])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def around(points: Neighbours, i: int, found: NDArray[np.int64], distances: Doubles) -> int:
     """Put the other points within reach of point `i` into `found` and `distances`, and return their number."""
     count = 0

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ngcellboost.cells.background import CHUNK
 from ngcellboost.cells.blocks import Floats
-from ngcellboost.cells.planes import CHUNK, Box, Plane, Window, tiles
+from ngcellboost.cells.planes import Box, Plane, Window, tiles
 
 SAMPLED_CHUNKS = 16
 MAD_TO_SIGMA = 1.4826
@@ -55,7 +56,6 @@ class Tissue:
         def parts() -> Iterator[Floats]:
             window = Window(plane)
             for box in self.sample:
-                window.move(box)
                 rows, columns = (np.arange(edge.start, edge.stop, 2) // plane.block for edge in box.slices())
                 yield of(window, box)[::2, ::2][self.blocks[rows][:, columns]]
 

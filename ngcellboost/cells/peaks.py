@@ -7,11 +7,11 @@ centre and become one. Every step has a bounded reach, so a tile needs only a ma
 from typing import NamedTuple
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ngcellboost.cells.blocks import Floats
+from ngcellboost.cells.compiled import compiled
 from ngcellboost.cells.neighbours import Neighbours, around
 from ngcellboost.cells.outlines import Outlines
 from ngcellboost.cells.planes import Box, Window
@@ -52,6 +52,7 @@ class Peaks(NamedTuple):
     lift: Doubles
     """Its height above the wide background."""
     smooth: Sheet
+    image: Sheet
 
 
 def smoothed(pixels: NDArray[np.generic], diameter_px: float) -> Floats:
@@ -61,9 +62,9 @@ def smoothed(pixels: NDArray[np.generic], diameter_px: float) -> Floats:
 
 
 def find_peaks(
-    window: Window, tile: Box, active: NDArray[np.bool_], threshold: float, margin: int, diameter_px: float
+    window: Window, tile: Box, active: NDArray[np.bool_], threshold: float, diameter_px: float
 ) -> Peaks | None:
-    """Return the candidates whose peaks lie in a tile, leaving `window` over them and `margin` pixels around."""
+    """Return the candidates whose peaks lie in a tile."""
     plane = window.plane
     blocks = tile.coarser(plane.block)
     left, top, width, height = cv2.boundingRect(active[blocks.slices()].astype(np.uint8))
@@ -74,11 +75,13 @@ def find_peaks(
     rivals = lit.grown(int((2 * FARTHEST_WALK + RIVAL_REACH) * diameter_px) + 2)
     box = rivals.grown(int(SAMPLING_REACH * diameter_px) + 4).coarser(ALIGNMENT).finer(ALIGNMENT)
     box, rivals = box.within(plane.height, plane.width), rivals.within(plane.height, plane.width)
-    window.move(box.grown(margin))
-    smooth = smoothed(window.pixels(box), diameter_px)
+    pixels = window.pixels(box)
+    smooth = smoothed(pixels, diameter_px)
     crest = smoothed(smooth, diameter_px)
     np.subtract(smooth, crest, out=crest)
-    sheets = [Sheet(values, box.top, box.left, plane.height, plane.width) for values in (smooth, crest)]
+    sheets = [
+        Sheet(values, box.top, box.left, plane.height, plane.width) for values in (smooth, crest, pixels)
+    ]
     background = Sheet(plane.background, 0, 0, *plane.background.shape)
     found = _settled(sheets[0], sheets[1], background, plane.block, rivals, diameter_px, threshold)
     peak_x, peak_y, x, y, strength, soma_radius = found[:, :6].T.copy()
@@ -86,10 +89,10 @@ def find_peaks(
     kept &= (tile.left <= peak_x) & (peak_x < tile.right) & (tile.top <= peak_y) & (peak_y < tile.bottom)
     x, y, (base, prominence, lift) = x[kept], y[kept], found[kept, 6:].T.copy()
     radii, starts, columns, rows = _outlined(sheets[0], x, y, base, diameter_px)
-    return Peaks(Outlines(x, y, starts, columns, rows), radii, base, prominence, lift, sheets[0])
+    return Peaks(Outlines(x, y, starts, columns, rows), radii, base, prominence, lift, sheets[0], sheets[2])
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _settled(
     smooth: Sheet, crest: Sheet, background: Sheet, block: int, box: Box, diameter: float, threshold: float
 ) -> Doubles:
@@ -138,7 +141,7 @@ def _settled(
     return table
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _mark_peaks(crest: Sheet, y: int, left: int, out: NDArray[np.bool_]) -> None:
     """Mark where a row of the crest is positive, and no lower than its eight neighbours."""
     up, row = crest.values[max(y - 1, 0) - crest.top], crest.values[y - crest.top]
@@ -156,13 +159,13 @@ def _mark_peaks(crest: Sheet, y: int, left: int, out: NDArray[np.bool_]) -> None
             out[x] &= b[x] >= max(up[near], row[near], down[near])
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _vertex(before: float, here: float, after: float) -> float:
     """Return the offset of the top of the parabola through three values."""
     return min(max(0.5 * (before - after) / min(before + after - 2 * here, -1e-30), -0.5), 0.5)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _soma(
     smooth: Sheet, peak_x: float, peak_y: float, diameter: float, base: float, radii: Doubles
 ) -> tuple[float, float, float]:
@@ -194,7 +197,7 @@ def _soma(
     return x, y, ranked(radii, MEDIAN) if is_soma else 0.0
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _narrowest(radii: Doubles) -> float:
     width = np.inf
     for ray in range(RAYS // 2):
@@ -202,7 +205,7 @@ def _narrowest(radii: Doubles) -> float:
     return width
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _unbeaten(
     points: Neighbours, strength: Doubles, soma_radius: Doubles, diameter: float
 ) -> NDArray[np.bool_]:
@@ -222,7 +225,7 @@ def _unbeaten(
     return kept
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _outlined(
     smooth: Sheet, xs: Doubles, ys: Doubles, bases: Doubles, diameter: float
 ) -> tuple[Doubles, NDArray[np.int64], NDArray[np.int32], NDArray[np.int32]]:
@@ -253,7 +256,7 @@ def _outlined(
     return radii, starts, columns, rows
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _nearest_ray(dx: float, dy: float) -> int:
     ray = 0
     for between in range(RAYS // 4):

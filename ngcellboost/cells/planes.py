@@ -3,15 +3,20 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ngcellboost.cells.background import View, fill_excess
+from ngcellboost.cells.background import CHUNK, View, fill_excess
 from ngcellboost.cells.blocks import Floats
+from ngcellboost.cells.compiled import compiled
 
-CHUNK = 256
+Place = tuple[int, int]
+"""The row and the column of a chunk."""
+Fill = Callable[[list[Place], list[NDArray[Any]]], None]
+"""Puts each chunk into its array. What lies beyond the section's edge does not matter."""
 
 
 class Box(NamedTuple):
@@ -40,6 +45,10 @@ class Box(NamedTuple):
         return slice(self.top - top, self.bottom - top), slice(self.left - left, self.right - left)
 
 
+def chunk_box(row: int, column: int) -> Box:
+    return Box(row, column, row + 1, column + 1).finer(CHUNK)
+
+
 def tiles(height: int, width: int, edge: int) -> list[Box]:
     return [
         Box(top, left, top + edge, left + edge).within(height, width)
@@ -56,17 +65,15 @@ class Plane:
     width: int
     pixel_size_um: float
     dtype: str
-    fill: Callable[[list[Box], list[NDArray[Any]]], None]
-    """Puts the pixels of each box into its array."""
+    fill: Fill
     block: int
     tops: Floats
     """No pixel of a block is brighter."""
     background: Floats
 
     def read(self, boxes: list[Box]) -> list[NDArray[Any]]:
-        arrays = [np.empty((box.bottom - box.top, box.right - box.left), self.dtype) for box in boxes]
-        self.fill(boxes, arrays)
-        return arrays
+        window = Window(self)
+        return [window.pixels(box) for box in boxes]
 
 
 class Memory(threading.local):
@@ -74,72 +81,83 @@ class Memory(threading.local):
 
     buffer = np.empty(0, np.uint8)
 
-    def array(self, shape: tuple[int, int], dtype: str) -> NDArray[Any]:
-        size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-        if self.buffer.size < size:
-            self.buffer = np.empty(size * 3 // 2, np.uint8)
-        return self.buffer[:size].view(dtype).reshape(shape)
+    def chunks(self, count: int, dtype: str) -> NDArray[Any]:
+        """Return room for `count` chunks or more. What it returned before is overwritten."""
+        size = CHUNK * CHUNK * np.dtype(dtype).itemsize
+        if self.buffer.size < count * size:
+            self.buffer = np.empty((count + count // 4) * size, np.uint8)
+        return self.buffer[: self.buffer.size // size * size].view(dtype).reshape(-1, CHUNK, CHUNK)
 
 
 class Window:
-    """A movable buffer over a plane. Only what `load` was asked for holds the plane's pixels."""
+    """Its `view` holds the chunks of a plane that were last asked for, and earlier ones while there is room."""
 
     def __init__(self, plane: Plane, memory: Memory | None = None) -> None:
         self.plane = plane
         self._memory = memory or Memory()
-        self.move(Box(0, 0, 0, 0))
+        self._make_room(0)
 
-    def move(self, box: Box) -> None:
-        plane = self.plane
-        self._chunks = box.within(plane.height, plane.width).coarser(CHUNK)
-        top, left, bottom, right = self.box = self._chunks.finer(CHUNK).within(plane.height, plane.width)
-        shape = (bottom - top, right - left)
-        pixels = self._memory.array(shape, plane.dtype)
-        self.view = View(pixels, top, left, plane.height, plane.width, plane.background, plane.block)
-        self._loaded = np.zeros((-(-shape[0] // CHUNK), -(-shape[1] // CHUNK)), bool)
+    def _make_room(self, count: int) -> None:
+        plane, chunks = self.plane, self._memory.chunks(count, self.plane.dtype)
+        slots = np.full(Box(0, 0, plane.height, plane.width).coarser(CHUNK)[2:], -1, np.int32)
+        self.view = View(chunks, slots, plane.height, plane.width, plane.background, plane.block)
+        self._last_use = np.zeros(len(chunks), np.int64)
 
     def load(self, tops: NDArray[np.int64], lefts: NDArray[np.int64], height: int, width: int) -> None:
         """Fetch the chunks under rectangles of one size."""
-        rows, columns = self._loaded.shape
-        y0, y1 = (np.clip(y // CHUNK - self._chunks.top, 0, rows) for y in (tops, tops + height + CHUNK - 1))
-        x0, x1 = (
-            np.clip(x // CHUNK - self._chunks.left, 0, columns) for x in (lefts, lefts + width + CHUNK - 1)
-        )
-        corners = np.zeros((rows + 1, columns + 1), np.int64)
-        for y, x, sign in ((y0, x0, 1), (y0, x1, -1), (y1, x0, -1), (y1, x1, 1)):
-            np.add.at(corners, (y, x), sign)
-        missing = (corners.cumsum(0).cumsum(1)[:-1, :-1] > 0) & ~self._loaded
-        self._loaded |= missing
-        row, column = np.nonzero(np.diff(missing, prepend=False, append=False))
-        row, column = row + self._chunks.top, column + self._chunks.left
-        runs = [
-            Box(y, start, y + 1, stop).finer(CHUNK).within(self.plane.height, self.plane.width)
-            for y, start, stop in zip(
-                row[::2].tolist(), column[::2].tolist(), column[1::2].tolist(), strict=True
-            )
-        ]
-        self.plane.fill(runs, [self.view.pixels[run.slices(self.box.top, self.box.left)] for run in runs])
+        rows, columns = _chunks_under(tops, lefts, height, width, *self.view.slots.shape)
+        if len(rows) > len(self.view.chunks):
+            self._make_room(len(rows))
+        slots, now = self.view.slots, self._last_use.max(initial=0) + 1
+        held = slots[rows, columns]
+        self._last_use[held[held >= 0]] = now
+        rows, columns = rows[held < 0], columns[held < 0]
+        if not len(rows):
+            return
+        taken = np.argsort(self._last_use, kind="stable")[: len(rows)]
+        self._last_use[taken] = now
+        slots[np.isin(slots, taken)] = -1
+        places = list(zip(rows.tolist(), columns.tolist(), strict=True))
+        self.plane.fill(places, [self.view.chunks[slot] for slot in taken.tolist()])
+        slots[rows, columns] = taken
 
     def pixels(self, box: Box) -> NDArray[Any]:
-        """Return the pixels of a box that the window covers."""
-        self.load(np.array([box.top]), np.array([box.left]), box.bottom - box.top, box.right - box.left)
-        return self.view.pixels[box.slices(self.box.top, self.box.left)]
+        """Return the pixels of a box that lies within the section."""
+        out = np.empty((box.bottom - box.top, box.right - box.left), self.plane.dtype)
+        self.load(np.array([box.top]), np.array([box.left]), *out.shape)
+        chunks = box.coarser(CHUNK)
+        for row, column in product(range(chunks.top, chunks.bottom), range(chunks.left, chunks.right)):
+            top, left, bottom, right = chunk_box(row, column)
+            part = Box(max(top, box.top), max(left, box.left), bottom, right).within(box.bottom, box.right)
+            chunk = self.view.chunks[self.view.slots[row, column]]
+            out[part.slices(box.top, box.left)] = chunk[part.slices(top, left)]
+        return out
 
     def excess(self, box: Box) -> Floats:
-        """Return pixels minus background in a box that the window covers; zero outside the section."""
+        """Return pixels minus background in a box; zero outside the section."""
         out = np.empty((box.bottom - box.top, box.right - box.left), np.float32)
         self.load(np.array([box.top]), np.array([box.left]), *out.shape)
-        fill_excess(out, self.view, box.top, box.left)
+        fill_excess(out, self.view, box.top, box.left, 0)
         return out
+
+
+@compiled
+def _chunks_under(
+    tops: NDArray[np.int64], lefts: NDArray[np.int64], height: int, width: int, rows: int, columns: int
+) -> tuple[NDArray[np.int64], ...]:
+    under = np.zeros((rows, columns), np.bool_)
+    for i in range(len(tops)):
+        for row in range(max(tops[i] // CHUNK, 0), min((tops[i] + height - 1) // CHUNK + 1, rows)):
+            for column in range(max(lefts[i] // CHUNK, 0), min((lefts[i] + width - 1) // CHUNK + 1, columns)):
+                under[row, column] = True
+    return np.nonzero(under)
 
 
 def patches(plane: Plane, x: NDArray[np.floating], y: NDArray[np.floating], size: int) -> Iterator[Floats]:
     """Yield the background-subtracted patch around each point."""
     window = Window(plane)
     for top, left in zip(*patch_corners(x, y, size), strict=True):
-        box = Box(int(top), int(left), int(top) + size, int(left) + size)
-        window.move(box)
-        yield window.excess(box)
+        yield window.excess(Box(int(top), int(left), int(top) + size, int(left) + size))
 
 
 def patch_corners(

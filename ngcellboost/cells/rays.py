@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from ngcellboost.cells.compiled import compiled
 
 RAYS = 16
 COS, SIN = np.cos(np.arange(RAYS) * 2 * np.pi / RAYS), np.sin(np.arange(RAYS) * 2 * np.pi / RAYS)
@@ -12,7 +13,6 @@ LOWER_QUARTILE, MEDIAN = RAYS // 4, RAYS // 2
 STEPS_PER_DIAMETER, MOST_STEPS = 12, 18
 
 Doubles = NDArray[np.float64]
-sampler = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Sheet(NamedTuple):
@@ -25,7 +25,7 @@ class Sheet(NamedTuple):
     width: int
 
 
-@sampler
+@compiled
 def at(sheet: Sheet, x: float, y: float) -> float:
     """Interpolate. The section is mirrored at its border, so that a cell cut by it stays in place."""
     right, bottom = sheet.width - 1.001, sheet.height - 1.001
@@ -37,12 +37,12 @@ def at(sheet: Sheet, x: float, y: float) -> float:
     return float(upper * (1 - v) + lower * v)
 
 
-@sampler
+@compiled
 def along(sheet: Sheet, x: float, y: float, ray: int, distance: float) -> float:
     return at(sheet, x + distance * COS[ray], y + distance * SIN[ray])
 
 
-@sampler
+@compiled
 def ranked(values: Doubles, rank: int) -> float:
     """Return the value that `rank` others lie below. For so few, counting beats sorting."""
     best = np.inf
@@ -54,14 +54,14 @@ def ranked(values: Doubles, rank: int) -> float:
     return best
 
 
-@sampler
+@compiled
 def ring(sheet: Sheet, x: float, y: float, radius: float, out: Doubles) -> Doubles:
     for ray in range(RAYS):
         out[ray] = along(sheet, x, y, ray, radius)
     return out
 
 
-@sampler
+@compiled
 def trace_outline(smooth: Sheet, x: float, y: float, diameter: float, base: float, radii: Doubles) -> None:
     """Fill `radii`. A ray ends at half height above `base`, at the valley before a neighbour, or at its limit."""
     height, step = at(smooth, x, y) - base, diameter / STEPS_PER_DIAMETER

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from ngcellboost.errors import InputError
 from ngcellboost.formats.limits import LARGEST_SECTION_NUMBER, check_image_size
 from precomputed.pyramid import Pixels
 from precomputed.stores import bare_address, is_remote, shown
 from precomputed.volumes import open_volume, read_boxes
+
+MOST_ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,13 @@ class VolumePlane:
         return f"plane {self.z}"
 
     def bands(self, rows: int, first: int = 0) -> Iterator[Pixels]:
-        plane = open_volume(self.address, self.channel).plane(0, self.z)
-        for top in range(first, self.height, rows):
-            yield from read_boxes(plane, [(top, 0, min(top + rows, self.height), self.width)])
+        volume = open_volume(self.address, self.channel)
+        plane, chunk_rows = volume.plane(0, self.z), volume.stored.chunk_layout.read_chunk.shape or (0, 0)
+        # Chunks that are taller than a band would be fetched again for each.
+        tall = rows * max(-(-min(chunk_rows[1] or 0, MOST_ROWS_AT_ONCE) // rows), 1)
+        for top in range(first, self.height, tall):
+            (pixels,) = read_boxes(plane, [(top, 0, min(top + tall, self.height), self.width)])
+            yield from np.split(pixels, range(rows, len(pixels), rows))
 
 
 def find_planes(address: str, channel: int | None) -> dict[int, VolumePlane]:

@@ -1,8 +1,8 @@
 """A section's stored pixels and block summary, as the methods take them."""
 
-import io
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -11,15 +11,16 @@ import tensorstore as ts
 
 from ngcellboost.cells.background import background_grid
 from ngcellboost.cells.blocks import Floats, block_size, summarise
-from ngcellboost.cells.planes import Box, Plane
+from ngcellboost.cells.planes import Box, Fill, Place, Plane, chunk_box
 from ngcellboost.cells.polarity import inverted_voxels
 from ngcellboost.cells.recipe import Recipe
 from ngcellboost.errors import StoredDataError
 from ngcellboost.project.brain import Brain, Channel, SectionImage
 from ngcellboost.project.files import replacing
-from precomputed.pyramid import BAND, Pixels
+from precomputed.chunks import decode_chunks
+from precomputed.pyramid import BAND, Pixels, level_count
 from precomputed.stores import shown
-from precomputed.volumes import fill_boxes, open_volume, read_boxes
+from precomputed.volumes import open_volume, read_boxes
 
 
 def _summary_path(folder: Path, section: int, pixels: str, block: int) -> Path:
@@ -28,10 +29,10 @@ def _summary_path(folder: Path, section: int, pixels: str, block: int) -> Path:
 
 def save_summary(folder: Path, section: int, pixels: str, block: int, summary: Floats) -> None:
     path = _summary_path(folder, section, pixels, block)
-    # Saved straight to a file, it would fail on a full disk without saying why.
-    np.save(buffer := io.BytesIO(), summary)
-    with replacing(path) as temporary:
-        temporary.write_bytes(buffer.getbuffer())
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        # `np.save` would fail on a full disk without saying why.
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(summary))
+        file.write(summary.data)
     for older in set(folder.glob(f"{section}-*.npy")) - {path}:
         older.unlink()
 
@@ -71,6 +72,18 @@ class StoredImage:
         plane = self._level(level)
         return lambda boxes: (as_stored(self.channel, pixels) for pixels in read_boxes(plane, boxes))
 
+    def _fill(self, level: int, height: int, width: int) -> Fill:
+        if self.channel.address is None and level < level_count(self.image.width, self.image.height):
+            return partial(decode_chunks, Path(self.address), level, self.section)
+        read = self.reader(level)
+
+        def copy(places: list[Place], chunks: list[Pixels]) -> None:
+            boxes = [chunk_box(*place).within(height, width) for place in places]
+            for box, pixels, chunk in zip(boxes, read(boxes), chunks, strict=True):
+                chunk[box.slices(box.top, box.left)] = pixels
+
+        return copy
+
     def summary(self) -> Floats:
         """Return the blocks' means and maxima. `add` notes them; a corrected pixel size needs new ones."""
         block, image = block_size(self.pixel_size_um), self.image
@@ -83,7 +96,7 @@ class StoredImage:
             )
             strips = [summarise(pixels, block) for band in bands for pixels in read([band])]
             save_summary(self.summaries, self.section, image.pixels, block, np.concatenate(strips, axis=1))
-        summary: Floats = np.load(path)
+        summary = np.asarray(np.load(path, mmap_mode="c"))
         # The zeros before a volume's offset are not tissue, and must not darken the background beside them.
         left, top = (
             min(-(-start // block), edge - 1)
@@ -96,30 +109,38 @@ class StoredImage:
         """Return the image at the level where `recipe` works."""
         block = block_size(self.pixel_size_um)
         level = min(recipe.level(self.pixel_size_um), block.bit_length() - 1)
+        # The file is mapped twice, so that the means leave memory once the background is made of them.
+        background = background_grid(
+            self.summary()[0], recipe.background_sigma_um / self.pixel_size_um, block
+        )
         means, tops = self.summary()
-        stored = self._level(level)
+        height, width = -(-self.image.height >> level), -(-self.image.width >> level)
+        fill = self._fill(level, height, width)
 
-        def fill(boxes: list[Box], arrays: list[Pixels]) -> None:
-            fill_boxes(stored, boxes, arrays)
-            for box, pixels in zip(boxes, arrays, strict=True):
-                if (turned := as_stored(self.channel, pixels)) is not pixels:
-                    pixels[:] = turned
+        def checked_fill(places: list[Place], chunks: list[Pixels]) -> None:
+            fill(places, chunks)
+            for place, chunk in zip(places, chunks, strict=True):
+                if chunk[0, 0]:
+                    continue
+                box = chunk_box(*place).within(height, width)
+                blocks = box.coarser(block >> level).slices()
                 # A missing file reads as zeros, and only the summary knows that there was tissue.
-                if not (pixels[0, 0] or pixels.any()):
-                    blocks = box.coarser(block >> level).slices()
-                    if np.minimum(means[blocks], tops[blocks]).max() > 4:
-                        raise StoredDataError(
-                            f"Some pixels are missing from section {self.section} of {shown(self.address)}: "
-                            "restore the volume, or add the brain again."
-                        )
+                if (
+                    np.minimum(means[blocks], tops[blocks]).max() > 4
+                    and not chunk[box.slices(*box[:2])].any()
+                ):
+                    raise StoredDataError(
+                        f"Some pixels are missing from section {self.section} of {shown(self.address)}: "
+                        "restore the volume, or add the brain again."
+                    )
 
         return Plane(
-            height=-(-self.image.height >> level),
-            width=-(-self.image.width >> level),
+            height=height,
+            width=width,
             pixel_size_um=self.pixel_size_um * 2**level,
             dtype=self.channel.dtype,
-            fill=fill,
+            fill=checked_fill,
             block=block >> level,
             tops=tops,
-            background=background_grid(means, recipe.background_sigma_um / self.pixel_size_um, block),
+            background=background,
         )

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ngcellboost.cells.blocks import Floats
+from ngcellboost.cells.compiled import compiled
 from ngcellboost.structures.somata import Segments
 
 HAND_MADE = (
@@ -90,7 +90,7 @@ def measure(segments: Segments, pixel_size_um: float, typical: float) -> Measure
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _sums(
     labels: NDArray[np.int32], count: int, excess: Floats
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
@@ -124,7 +124,7 @@ def _sums(
     return sums, bounds
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _patches(
     labels: NDArray[np.int32],
     excess: Floats,

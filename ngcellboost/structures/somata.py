@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ngcellboost.cells.blocks import Floats
+from ngcellboost.cells.compiled import compiled
 
 SMOOTH_UM = 0.8
 BACKGROUND_UM = 40.0
@@ -103,7 +103,7 @@ def _blurred(image: Floats, sigma_px: float) -> Floats:
     return np.asarray(cv2.GaussianBlur(image, (edge, edge), sigma_px), np.float32)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def _hills(
     relief: Floats, excess: Floats, faintest: float, least: float, longest: float
 ) -> tuple[NDArray[np.int32], int]:
@@ -173,7 +173,7 @@ def _hills(
     return labels, count
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _follow(parents: NDArray[np.int32], nodes: NDArray[np.int32]) -> None:
     """Point each node at its root."""
     for node in nodes:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
@@ -189,15 +190,15 @@ def _store_section(
         return image
     receipt.unlink(missing_ok=True)
     digest = xxhash.xxh3_64(f"{source.width} {source.dtype}".encode())
-    strips = []
+    summary = np.empty((2, -(-source.height // block), -(-source.width // block)), np.float32)
 
     invert = inverted_rows if volume else inverted_voxels
 
     def noted(bands: Iterable[pyramid.Pixels]) -> Iterator[pyramid.Pixels]:
-        for band in bands:
+        for top, band in zip(count(0, pyramid.BAND // block), bands):
             band = band if white is None else invert(band, white)
             digest.update(band.data)
-            strips.append(summarise(band, block))
+            summary[:, top : top + pyramid.BAND // block] = summarise(band, block)
             yield band
 
     bands = noted(source.bands(pyramid.BAND))
@@ -205,7 +206,6 @@ def _store_section(
         pyramid.write_plane(volume, section, levels, bands)
     else:
         deque(bands, maxlen=0)
-    summary = np.concatenate(strips, axis=1)
     low, high = display_range(summary)
     pixels = digest.hexdigest()
     save_summary(summaries, section, pixels, block, summary)

@@ -121,13 +121,13 @@ def test_skipping_blocks_changes_nothing_at_all(images, find, preset, pixel_size
 def test_only_the_chunks_under_patches_are_read(plane_of):
     pixels = np.full((4096, 4096), 1000, np.uint16)
     pixels[2160:2190, 880:910] = 9000
-    plane, boxes = plane_of(pixels, UM, PAPER), []
+    plane, places = plane_of(pixels, UM, PAPER), []
     counting = type(plane)(
-        **vars(plane) | {"fill": lambda asked, arrays: boxes.extend(asked) or plane.fill(asked, arrays)}
+        **vars(plane) | {"fill": lambda asked, arrays: places.extend(asked) or plane.fill(asked, arrays)}
     )
     found = find_candidates({"signal": counting}, PAPER, {})
     assert positions(found).tolist() == [[894.5, 2174.5]]
-    assert boxes == [(2048, 768, 2304, 1024)]
+    assert places == [(8, 3)]
 
 
 @given(

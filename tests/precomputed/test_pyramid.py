@@ -1,7 +1,17 @@
 import numpy as np
 import pytest
 
-from precomputed.pyramid import BAND, create_image, extend_pyramid, level_count, write_plane
+from precomputed.chunks import decode_chunks
+from precomputed.pyramid import (
+    BAND,
+    CHUNK,
+    SHARD_WIDTH,
+    create_image,
+    extend_pyramid,
+    level_count,
+    write_plane,
+)
+from precomputed.stores import VolumeError
 from precomputed.volumes import open_volume
 
 
@@ -36,3 +46,38 @@ def test_older_planes_gain_the_levels_that_a_larger_one_brings(tmp_path):
     write(tmp_path, 1, np.full((400, 4000), 9, np.uint8), (2, 400, 4000))
     extend_pyramid(tmp_path, [0], 3)
     assert open_volume(str(tmp_path)).plane(2, 0).read().result().sum() == 7 * 100 * 100
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
+def test_chunks_taken_from_the_shards_are_those_that_tensorstore_reads(tmp_path, dtype):
+    pixels = np.random.default_rng(0).uniform(1, 255, (2 * CHUNK + 9, SHARD_WIDTH + 300)).astype(dtype)
+    pixels[:CHUNK, CHUNK : 2 * CHUNK] = pixels[CHUNK : 2 * CHUNK, SHARD_WIDTH:] = 0
+    write(tmp_path, 1, pixels, (2, *pixels.shape))
+    np.testing.assert_array_equal(open_volume(str(tmp_path)).plane(0, 1).read().result(), pixels)
+    places = [(row, column) for column in (0, 1, 127, 128, 129) for row in (2, 0, 1)]
+    for order in (places, sorted(places)):
+        chunks = np.ones((len(order), CHUNK, CHUNK), dtype)
+        decode_chunks(tmp_path, 0, 1, order, list(chunks))
+        for (row, column), chunk in zip(order, chunks, strict=True):
+            part = pixels[row * CHUNK :, column * CHUNK :][:CHUNK, :CHUNK]
+            np.testing.assert_array_equal(chunk[: part.shape[0], : part.shape[1]], part)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda shard: b"",
+        lambda shard: shard[:-1],
+        lambda shard: shard[: len(shard) // 2],
+        lambda shard: bytes(len(shard)),
+        lambda shard: bytes(4096) + shard[4096:],
+        lambda shard: shard[:12] + b"\xff\xff\xff\x0f" + shard[16:],
+        lambda shard: shard[:4] + b"\x00\x00\x00\x40" + shard[8:],
+    ],
+)
+def test_a_damaged_shard_is_named(tmp_path, spoil):
+    write(tmp_path, 0, np.random.default_rng(0).integers(0, 4096, (256, 512), np.uint16), (1, 256, 512))
+    shard = tmp_path / "0/c/0/0/0"
+    shard.write_bytes(spoil(shard.read_bytes()))
+    with pytest.raises(VolumeError, match="is damaged"):
+        decode_chunks(tmp_path, 0, 0, [(0, 0), (0, 1)], list(np.empty((2, CHUNK, CHUNK), np.uint16)))
