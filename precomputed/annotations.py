@@ -4,19 +4,26 @@ import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from precomputed.shards import Sharding, morton_code
+from precomputed.shards import Sharding, morton_codes
 
-CELL_LIMIT = 10_000
-"""A cell of the spatial index holds this many points, and hands the rest to the next level."""
+WHOLE_PLANE = 10_000
+"""A plane with no more points than this lies in one cell of the spatial index, and is drawn whole."""
+CELL_LIMIT = 500
+"""Otherwise a cell holds at most this many points, and hands the rest to the next level.
+
+The client draws every point of each cell in view, at every level, however few of them are on the screen.
+"""
 SPLIT = 3
 """Each level has this many times the cells of the one before, along x and along y."""
+FAIR_LEVELS = 3
+"""In the coarsest levels every cell takes the same share of its points, so that denser places look denser."""
 DEEPEST_LEVEL = 5
 IDS_PER_SHARD = 1 << 18
 BY_ID = Sharding(preshift_bits=11, minishard_bits=7, shard_bits=16)
@@ -116,38 +123,44 @@ def _spooled(
     """Pass the planes on, after noting each one's cells in `spool`, and their places in `levels`."""
     first_id = 0
     for records in planes:
-        for level, key, rows in _cells(layer, records):
+        for level, (keys, sizes, rows) in enumerate(_levels(layer, records)):
             if level == len(levels):
                 levels.append([])
-            start = spool.tell()
-            levels[level].append((key, start, spool.write(encode_cell(records.take(rows), first_id + rows))))
+            chosen, ids, stops = records.take(rows), first_id + rows, np.cumsum(sizes).tolist()
+            position = spool.tell()
+            for key, (start, stop) in zip(keys.tolist(), pairwise([0, *stops]), strict=True):
+                size = spool.write(encode_cell(chosen[start:stop], ids[start:stop]))
+                levels[level].append((key, position, size))
+                position += size
         first_id += len(records)
         yield records
 
 
-def _cells(layer: PointLayer, records: Records) -> Iterator[tuple[int, int, NDArray[np.intp]]]:
-    """Yield the level, key and rows of each cell that one plane fills."""
+def _levels(layer: PointLayer, records: Records) -> Iterator[tuple[NDArray[np.int64], ...]]:
+    """Yield, for each level that one plane fills, its cells' keys and sizes, and their rows one after another."""
     # The client draws a cell's first points, so any prefix must be a fair sample.
     rows = np.random.default_rng(0).permutation(len(records))
+    x, y = np.ascontiguousarray(records["x"]), np.ascontiguousarray(records["y"])
     for level in count():
         if not len(rows):
             return
         shape = layer.grid_shape(level)
         width, height, _ = layer.cell_size(level)
-        column = (records["x"] / width).astype(np.int32).clip(0, shape[0] - 1)
-        line = (records["y"] / height).astype(np.int32).clip(0, shape[1] - 1)
-        cell = (line * shape[0] + column).astype(np.uint16)[rows]
-        rows = rows[np.argsort(cell, kind="stable")]
-        sizes = np.bincount(cell)
-        starts = np.cumsum(sizes) - sizes
-        left = []
-        for index in np.flatnonzero(sizes).tolist():
-            members = rows[starts[index] :][: sizes[index]]
-            limit = CELL_LIMIT if level < DEEPEST_LEVEL else len(members)
-            place = (index % shape[0], index // shape[0], int(records["z"][0]) - layer.planes.start)
-            yield level, morton_code(place, shape), members[:limit]
-            left.append(members[limit:])
-        rows = np.concatenate(left)
+        sizes = np.array([len(rows)])
+        if level:
+            column = (x / width).astype(np.int32).clip(0, shape[0] - 1)
+            line = (y / height).astype(np.int32).clip(0, shape[1] - 1)
+            cell = (line * shape[0] + column).astype(np.uint8 if shape[0] <= 16 else np.uint16).take(rows)
+            rows, sizes = rows.take(np.argsort(cell, kind="stable")), np.bincount(cell)
+        filled = np.flatnonzero(sizes)
+        sizes = taken = sizes[filled]
+        if level < DEEPEST_LEVEL and len(records) > WHOLE_PLANE:
+            fullest = sizes.max() if level < FAIR_LEVELS else sizes
+            taken = np.minimum(sizes, -(-sizes * CELL_LIMIT // fullest))
+        here = np.repeat(np.tile([True, False], len(sizes)), np.column_stack([taken, sizes - taken]).ravel())
+        plane = np.full(len(filled), int(records["z"][0]) - layer.planes.start)
+        yield morton_codes((filled % shape[0], filled // shape[0], plane), shape), taken, rows[here]
+        rows = rows[~here]
 
 
 def _write_by_id(folder: Path, planes: Iterable[Records]) -> None:

@@ -1,12 +1,12 @@
 """Neuroglancer's `uint64_sharded` files, written in one pass with the identity hash."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,14 @@ class Sharding:
                 file.write(index.data)
 
 
-def morton_code(cell: tuple[int, int, int], grid_shape: tuple[int, int, int]) -> int:
-    """Return a grid cell's key: its coordinates' bits, interleaved, without those that are always 0."""
-    code = place = 0
-    for bit in range(max(grid_shape).bit_length()):
-        for coordinate, size in zip(cell, grid_shape, strict=True):
-            if (size - 1) >> bit:
-                code |= (coordinate >> bit & 1) << place
-                place += 1
-    return code
+def morton_codes(cells: Sequence[ArrayLike], grid_shape: tuple[int, int, int]) -> NDArray[np.int64]:
+    """Return the keys of a grid's cells: the bits of x, y and z, interleaved, without those that are always 0."""
+    bits = [
+        (axis, bit)
+        for bit in range(max(grid_shape).bit_length())
+        for axis, size in enumerate(grid_shape)
+        if (size - 1) >> bit
+    ]
+    axes, shifts = np.array(bits, np.int64).reshape(-1, 2).T
+    codes: NDArray[np.int64] = (np.array(cells, np.int64)[axes].T >> shifts & 1) @ (1 << np.arange(len(bits)))
+    return codes

@@ -10,6 +10,8 @@ import numpy as np
 State = dict[str, Any]
 
 CACHE_BYTES = 400_000_000
+POINT_SPACING_PX = 12
+"""On the screen, between the points of a thinned plane. The client's own 8 costs twice as much to draw."""
 
 IMAGE_SHADER = """\
 #uicontrol invlerp brightness(range=[{low:.9g}, {high:.9g}], window=[{least:.9g}, {most:.9g}])
@@ -82,6 +84,7 @@ def ring_layer(name: str, source: str, style: str, colours: dict[str, str], *, v
         "source": source,
         "shader": RING_SHADER.format(controls=controls, style=style),
         "annotationColor": next(iter(colours.values())),
+        "crossSectionAnnotationSpacing": POINT_SPACING_PX,
         "visible": visible,
     }
 

@@ -42,9 +42,9 @@ def by_cloud_volume(folder):
 
 
 @pytest.mark.parametrize("read", [by_neuroglancer, by_cloud_volume])
-@pytest.mark.parametrize("cell_limit", [10_000, 300])
-def test_every_point_and_property_reads_back(tmp_path, monkeypatch, read, cell_limit):
-    monkeypatch.setattr(annotations, "CELL_LIMIT", cell_limit)
+@pytest.mark.parametrize("whole_plane", [10_000, 2000])
+def test_every_point_and_property_reads_back(tmp_path, monkeypatch, read, whole_plane):
+    monkeypatch.setattr(annotations, "WHOLE_PLANE", whole_plane)
     layer, rng = (
         PointLayer((0.325, 0.325, 20), (6000, 3000), range(7, 13), ("score", "spread")),
         np.random.default_rng(0),
@@ -61,6 +61,22 @@ def test_every_point_and_property_reads_back(tmp_path, monkeypatch, read, cell_l
         [np.c_[v[:, :2] + 0.5, np.full(len(v), z + 0.5), v[:, 2:]] for z, v in planes.items()]
     )
     np.testing.assert_array_equal(read(tmp_path / "layer"), expected.astype(np.float32))
+
+
+def test_only_a_crowded_plane_is_thinned(tmp_path):
+    layer, rng = PointLayer((1, 1, 1), (1000, 1000), range(2), ()), np.random.default_rng(0)
+    planes = (layer.records(z, *rng.uniform(0, 999, (2, n)), {}) for z, n in enumerate((10_000, 10_001)))
+    write_layer(tmp_path / "layer", layer, planes)
+    coarsest = AnnotationReader(f"file://{tmp_path}/layer/").spatial[0]
+    assert [len(coarsest[0, 0, z]) for z in range(2)] == [10_000, annotations.CELL_LIMIT]
+
+
+def test_a_zoomed_out_view_keeps_the_contrast_between_dense_and_sparse_places(tmp_path):
+    layer, rng = PointLayer((1, 1, 1), (729, 729), range(1), ()), np.random.default_rng(0)
+    points = np.r_[rng.uniform(0, 240, (20_000, 2)), rng.uniform(490, 720, (2000, 2))]
+    write_layer(tmp_path / "layer", layer, [layer.records(0, *points.T, {})])
+    level = AnnotationReader(f"file://{tmp_path}/layer/").spatial[1]
+    assert len(level[0, 0, 0]) / len(level[2, 2, 0]) == pytest.approx(10, rel=0.05)
 
 
 def test_ids_run_on_across_shards(tmp_path):
