@@ -17,6 +17,7 @@ import * as viewer from "./viewer.js";
 
 if (viewer.started) {
   viewer.spareRedraws();
+  viewer.hideRegionIds();
   const page = new Page();
   if (!setup.task) {
     if (!fromLink) viewer.setZoom(1.03 * viewer.zoomToFit(setup.size[0], setup.size[1]));

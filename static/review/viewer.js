@@ -149,6 +149,20 @@ export function spareRedraws() {
   };
 }
 
+/** The layer bar would put a region's id before its name, and show 0 outside every region. */
+export function hideRegionIds() {
+  const values = viewer.layerSelectedValues;
+  const get = values.get.bind(values);
+  values.get = (/** @type {any} */ layer) => {
+    const state = get(layer);
+    if (!state || !layer.dataSources[0]?.spec.url.includes("/regions/")) return state;
+    const { value } = state;
+    if (!value?.label) return { ...state, value: undefined };
+    value.toString = () => value.label;
+    return state;
+  };
+}
+
 /** @param {any} main @param {number} priority */
 function lookout(main, priority) {
   const { pose, zoomFactor, depthRange } = viewer.navigationState;

@@ -35,8 +35,8 @@ def test_the_home_page_leads_to_the_report_and_a_picture_to_its_cell_and_named_r
     ana.loaded().drawn()
     assert ana.place == pytest.approx([float(asked[name][0]) for name in ("section", "x", "y")], abs=0.01)
     ana.page.mouse.move(*ana.centre())
-    expect(ana.page.locator(".neuroglancer-layer-panel")).to_contain_text("Su3: <b>Supra</b>")
-    expect(ana.page.locator(".neuroglancer-layer-panel")).to_contain_text("A field")
+    for name in ("Su3: <b>Supra</b>", "A field"):
+        expect(ana.page.locator(".neuroglancer-layer-panel").get_by_text(name, exact=True)).to_be_attached()
 
 
 def test_the_panel_says_when_the_answer_is_clear(demo, demo_template, seat):
