@@ -46,6 +46,26 @@ def test_verdicts_wait_out_an_outage_and_a_reload(seat, server, new_task):
     assert [(one.item, one.kind) for one in server.entries()] == [(0, "cell"), (1, "not-cell")]
 
 
+def test_a_backlog_too_large_for_one_request_is_saved_in_order(seat, server, demo):
+    said = {"kind": "cell", "brain": "demo", "marker": "signal", "section": 1, "y": 5}
+    said["pixels"] = demo.brain("demo").pixels("signal")[1]
+    # JSON writes this character as six, so a hundred such notes exceed what the server takes at once.
+    backlog = [said | {"uid": f"{x:032x}", "x": x, "note": "\x01" * 2000} for x in range(110)]
+    ada = seat("Ada")
+    ada.page.wait_for_selector("#home .card")
+    ada.page.evaluate(
+        """async (entries) => {
+          const { Outbox } = await import("./static/outbox.js");
+          window.outbox = new Outbox();
+          outbox.add(entries);
+        }""",
+        backlog,
+    )
+    ada.page.wait_for_function("() => outbox.problem || !outbox.waiting.length")
+    assert ada.page.evaluate("() => outbox.problem") == ""
+    assert [one.x for one in server.entries()] == list(range(110))
+
+
 def test_no_verdict_on_a_picture_that_has_not_loaded(seat, server, demo):
     x, y, _ = candidates(demo, 6, "positive")[0]
     ada = seat("Ada").open().look_at(1, 100, 100)
