@@ -6,6 +6,7 @@ A command imports its workflow inside its body, so that `--help` loads none of t
 import atexit
 import errno
 import gc
+import io
 import logging
 import sys
 from pathlib import Path
@@ -48,6 +49,9 @@ def main() -> None:
     # Importing makes a million objects and no garbage. Searching them costs a fifth of a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Output that Windows redirects has a legacy encoding, which lacks the letters of many names.
+        sys.stdout.reconfigure(errors="backslashreplace")
     messages = logging.getLogger("ngcellboost")
     messages.addHandler(logging.StreamHandler())
     messages.setLevel(logging.INFO)

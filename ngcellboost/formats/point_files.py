@@ -13,7 +13,7 @@ from ngcellboost.formats import cell_counter, geojson_points, neuroglancer_point
 from ngcellboost.formats.choices import Counting, Decimal, Format, Meaning
 from ngcellboost.formats.limits import checked_file, parse_json, read_text
 from ngcellboost.formats.points import Frame, Points
-from ngcellboost.formats.tables import write_csv
+from ngcellboost.formats.tables import write_csv, write_parquet
 
 log = logging.getLogger(__name__)
 
@@ -111,11 +111,9 @@ def write_points(
     """
     if format == Format.CSV:
         return write_csv(path, parts)
-    table = pl.concat(parts, how="vertical_relaxed")
     if format == Format.PARQUET:
-        with path.open("wb") as file:
-            table.write_parquet(file)
-        return len(table)
+        return write_parquet(path, parts)
+    table = pl.concat(parts, how="vertical_relaxed")
     writer = WRITERS[format]
     if "class" not in table.columns:
         is_cell = pl.col("is_cell") if "is_cell" in table.columns else pl.lit(True)

@@ -1,4 +1,7 @@
 import inspect
+import os
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -50,3 +53,11 @@ def test_a_cells_link_leads_to_it(demo):
         Caller(server, "ana").opener.open(link.replace(":8642", f":{server.port}")) as page,
     ):
         assert "%5B120.7%2C340.5%2C3.5%5D" in page.url
+
+
+def test_a_name_is_printed_where_the_output_cannot_encode_it(demo, run):
+    run("-C", demo.root, "annotators", "add", "田中")
+    command = [sys.executable, "-m", "ngcellboost", "-C", demo.root, "annotators", "list"]
+    assert rb"\u7530\u4e2d" in subprocess.check_output(
+        command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
