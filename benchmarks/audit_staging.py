@@ -8,14 +8,8 @@ from ngcellboost.labels.log import Entry, append, register_annotator
 from ngcellboost.labels.schema import SWEEPS, Kind
 from ngcellboost.labels.tasks import read_items
 from ngcellboost.project.brain import Brain, BrainRecord, Channel, SectionImage
-from ngcellboost.project.detections import (
-    CLASSES,
-    Detections,
-    DetectionsRecord,
-    SectionDetections,
-    table_path,
-    write_table,
-)
+from ngcellboost.project.derived import table_path, write_table
+from ngcellboost.project.detections import CLASSES, Detections, DetectionsRecord, SectionDetections
 from ngcellboost.project.detectors import Detector
 from ngcellboost.workflows.tasks import TaskRequest, create_task
 from precomputed.pyramid import create_image

@@ -13,10 +13,11 @@ from numba.core.runtime.nrt import rtsys
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(function: Function, **options: Any) -> Function:
+def compiled(function: Function, *, loosely: bool = False) -> Function:
     """The function releases the GIL, and divides by zero as NumPy does."""
-    options = {"nogil": True, "fastmath": False, "error_model": "numpy"} | options
-    dispatcher: Any = numba.njit(**options)(function)
+    dispatcher: Any = numba.njit(
+        function, nogil=True, error_model="numpy", fastmath=loosely, inline="always" if loosely else "never"
+    )
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
@@ -27,7 +28,7 @@ def compiled_loosely(function: Function) -> Function:
     Only Python, or another such function, may call it. A separate copy, built into a caller, would take
     another order, and the run that compiles would then round differently from those that load the cache.
     """
-    return compiled(function, fastmath=True, inline="always")
+    return compiled(function, loosely=True)
 
 
 @cache

@@ -4,18 +4,16 @@ Every file is named by a key of all that it was made from, and one record names 
 Replacing that record switches readers from one complete result to the next.
 """
 
-import hashlib
-import io
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ngcellboost.cells.recipe import Recipe
-from ngcellboost.errors import InputError, StoredDataError
+from ngcellboost.errors import InputError
 from ngcellboost.project.brain import Brain, channel_roles
-from ngcellboost.project.files import FORMAT, Frozen, Record, replacing
+from ngcellboost.project.derived import key_of, read_table, remove_others, table_path
+from ngcellboost.project.files import Frozen, Record
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,10 +21,6 @@ if TYPE_CHECKING:
 RECORD_FILE = "detections.json"
 CLASSES = ("positive", "unsure", "negative")
 UNSCORED = "unscored"
-
-
-def key_of(*inputs: object) -> str:
-    return hashlib.sha256(repr((FORMAT, inputs)).encode()).hexdigest()[:16]
 
 
 def inputs_of(brain: Brain, marker: str) -> str:
@@ -55,30 +49,6 @@ class DetectionsRecord(Record):
     """The key of the layers. It changes whenever anything in them does."""
     inputs: str | None = None
     """What `inputs_of` gave, if the candidates came from the brain's pixels."""
-
-
-def table_path(folder: Path, kind: str, section: int, key: str) -> Path:
-    return folder / kind / f"{section}-{key}.parquet"
-
-
-def write_table(path: Path, table: "pl.DataFrame") -> None:
-    # Written straight to a file, it would fail on a full disk without saying why.
-    table.write_parquet(
-        buffer := io.BytesIO(), compression="lz4", statistics=False, metadata={"format": str(FORMAT)}
-    )
-    with replacing(path, durable=True) as temporary:
-        temporary.write_bytes(buffer.getbuffer())
-
-
-def read_table(path: Path, columns: Sequence[str] | None = None) -> "pl.DataFrame":
-    import polars as pl
-
-    try:
-        return pl.read_parquet(path, columns=None if columns is None else list(columns), glob=False)
-    except pl.exceptions.ComputeError:
-        raise StoredDataError(
-            f"{path} is damaged: restore it from a backup, or, if it is a brain's, delete it and detect again."
-        ) from None
 
 
 @dataclass(frozen=True)
@@ -140,8 +110,7 @@ class Detections:
             return
         self.record.write(self.folder / RECORD_FILE)
         kept = self._paths() | (previous._paths() if previous else set())
-        for path in set(self.folder.glob("*/*")) - kept:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        remove_others(self.folder, ("candidates", "scores", "layers"), kept)
 
     def _paths(self) -> set[Path]:
         return {self.layers_folder} | {

@@ -3,7 +3,6 @@
 As with the detections, files are named by a key of their inputs, and a record names the current ones.
 """
 
-from collections.abc import Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,8 +35,3 @@ def section_grid(brain: Brain, section: int) -> "Grid":
 
     image = brain.channel(COUNTERSTAIN).sections[section]
     return Grid(image.width, image.height, brain.pixel_size_um)
-
-
-def remove_others(folder: Path, kinds: Collection[str], kept: set[Path]) -> None:
-    for path in {path for kind in kinds for path in folder.glob(f"{kind}/*")} - kept:
-        path.unlink()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Self
 from ngcellboost.errors import InputError
 from ngcellboost.project.arrays import load_arrays
 from ngcellboost.project.brain import Brain
-from ngcellboost.project.detections import read_table, table_path
+from ngcellboost.project.derived import read_table, remove_others, table_path
 from ngcellboost.project.files import Frozen, Record
 from ngcellboost.project.names import COUNTERSTAIN
-from ngcellboost.project.structures import remove_others, section_grid, structures_folder
+from ngcellboost.project.structures import section_grid, structures_folder
 
 if TYPE_CHECKING:
     from ngcellboost.structures.grid import Grid

@@ -11,16 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from ngcellboost.cells.planes import Box
 from ngcellboost.reports.pictures import Bytes
-from ngcellboost.reports.style import BLUE, GREY, INK, ORANGE, PALE, RED, new_figure, plot
+from ngcellboost.reports.style import BLUE, GREY, INK, ORANGE, PALE, RED, new_figure, plot, scale_bar
 from ngcellboost.structures.explanations import (
     LIT_COLOUR,
-    MICROMETRES,
     PHRASES,
     Explanation,
     Reason,
@@ -93,18 +91,7 @@ def in_section(
         tint = np.dstack([np.broadcast_to(to_rgb(ORANGE), (*chances.shape, 3)), 0.45 * chances])
         height, width = np.multiply(chances.shape, stride) - 0.5
         left.imshow(tint.astype(np.float32), extent=(-0.5, width, height, -0.5), interpolation="bilinear")
-    bar_um = 10 ** math.floor(math.log10((box.right - box.left) * pixel_size_um / 3))
-    left.add_artist(
-        AnchoredSizeBar(
-            left.transData,
-            bar_um / pixel_size_um,
-            f"{bar_um:,g} {MICROMETRES}",
-            "lower left",
-            borderpad=0.6,
-            pad=0.4,
-            sep=3,
-        )
-    )
+    scale_bar(left, (box.right - box.left) * pixel_size_um / 4, line, pixel_size_um)
     across = 2.6 * lit[:, 2]
     rings = EllipseCollection(
         across, across, 0, units="xy", offsets=lit[:, :2], offset_transform=right.transData

@@ -74,8 +74,8 @@ def plot(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
     return drawn
 
 
-def scale_bar(axes: Axes, longest_um: float, colour: str) -> None:
-    """Add a bar of a round length. The axes are in micrometres."""
+def scale_bar(axes: Axes, longest_um: float, colour: str, unit_um: float = 1) -> None:
+    """Add a bar of a round length. `unit_um` is the length of one step along the axes."""
     lengths = (step * 10**power for power in range(6) for step in (1, 2, 5))
     bar_um = max(length for length in lengths if length <= max(longest_um, 1))
     text = f"{bar_um / 1000:g} mm" if bar_um >= 1000 else f"{bar_um} \N{MICRO SIGN}m"
@@ -83,10 +83,10 @@ def scale_bar(axes: Axes, longest_um: float, colour: str) -> None:
         "color": colour,
         "frameon": False,
         "label_top": True,
-        "size_vertical": bar_um / 30,
+        "size_vertical": bar_um / unit_um / 30,
     }
     axes.add_artist(
-        AnchoredSizeBar(axes.transData, bar_um, text, "lower left", borderpad=0.8, sep=3, **options)
+        AnchoredSizeBar(axes.transData, bar_um / unit_um, text, "lower left", borderpad=0.8, sep=3, **options)
     )
 
 

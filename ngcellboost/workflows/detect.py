@@ -14,16 +14,13 @@ from ngcellboost.cells.candidates import MOST_CANDIDATES, POSITION, TooManyCandi
 from ngcellboost.cells.recipe import Preset
 from ngcellboost.errors import InputError
 from ngcellboost.project.brain import Brain, channel_roles
+from ngcellboost.project.derived import key_of, read_table, table_path, write_table
 from ngcellboost.project.detections import (
     UNSCORED,
     Detections,
     DetectionsRecord,
     SectionDetections,
     inputs_of,
-    key_of,
-    read_table,
-    table_path,
-    write_table,
 )
 from ngcellboost.project.detectors import Detector
 from ngcellboost.project.files import locked

@@ -17,6 +17,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from ngcellboost.errors import InputError
+from ngcellboost.formats.outputs import checked_output
 from ngcellboost.labels import schema
 from ngcellboost.labels.log import insert_new, register_annotator
 from ngcellboost.labels.store import LabelStore
@@ -47,9 +48,7 @@ Rows = Sequence[sa.Row[Any]]
 def export_history(project: Project, brain: str, path: Path | str) -> int:
     """Write every entry, undone ones too, in the log's order. Return how many there are."""
     project.brain(brain, unfinished=True)
-    path, count = Path(path), 0
-    if path.suffix.lower() != ".csv":
-        raise InputError(f"A history is a CSV file: name it {path.stem or 'labels'}.csv.")
+    path, count = checked_output(path, "A history", ".csv"), 0
     with (
         LabelStore(project.labels_url) as store,
         replacing(path, durable=True) as temporary,

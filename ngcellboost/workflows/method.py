@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from ngcellboost.cells.recipe import PRESETS, REVISION, Preset, Recipe
 from ngcellboost.project.brain import Brain, channel_roles
-from ngcellboost.project.detections import key_of
+from ngcellboost.project.derived import key_of
 from ngcellboost.project.detectors import Detector
 from ngcellboost.project.folder import Project
 

@@ -18,7 +18,8 @@ from ngcellboost.labels.log import new_uid
 from ngcellboost.project import detectors
 from ngcellboost.project.arrays import save_arrays
 from ngcellboost.project.brain import channel_roles
-from ngcellboost.project.detections import Detections, write_table
+from ngcellboost.project.derived import write_table
+from ngcellboost.project.detections import Detections
 from ngcellboost.project.detectors import Choice, Detector, DetectorRecord, HeldOut
 from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project

@@ -6,7 +6,7 @@ from typing import Any
 from ngcellboost.labels.lookups import last_id
 from ngcellboost.labels.schema import SWEEPS
 from ngcellboost.labels.tasks import Task
-from ngcellboost.project.detections import key_of
+from ngcellboost.project.derived import key_of
 from ngcellboost.project.names import COUNTERSTAIN
 from ngcellboost.workflows.counting.region_layers import region_layers
 from ngcellboost.workflows.workbench import Subject, Workbench

@@ -8,11 +8,13 @@ import tifffile
 from benchmarks.audit_staging import do_task, stage_detections
 from ngcellboost.errors import InputError
 from ngcellboost.formats.regions import read_names
+from ngcellboost.project.detections import Detections
 from ngcellboost.project.folder import Project
 from ngcellboost.project.pixels import StoredImage
 from ngcellboost.structures.roles import Role
 from ngcellboost.workflows.counting.add_regions import add_regions, remove_regions
 from ngcellboost.workflows.counting.audit import audit_brain
+from ngcellboost.workflows.counting.project_counts import project_counts
 from ngcellboost.workflows.counting.words import notes
 from ngcellboost.workflows.export import export
 from ngcellboost.workflows.workbench import Workbench
@@ -191,6 +193,19 @@ def test_one_table_has_every_brain_and_the_cells_with_both_markers(demo, staged,
     ]
     assert whole["by_chance_with_red"][0] == 0
     assert "'=1+1" in rows["region"]
+
+
+def test_markers_are_not_paired_where_one_of_them_skips_a_section(demo, staged, caplog):
+    cells = staged(SURE, channels=("signal", "red"))
+    stage_detections(demo, demo.brain("b"), cells, marker="red")
+    red = Detections.open(demo.brain("b"), "red")
+    first, *others = red.record.sections
+    fewer = {"sections": {number: red.record.sections[number] for number in others}, "skipped": (first,)}
+    Detections(red.folder, red.record.model_copy(update=fewer)).publish(red)
+    rows = project_counts(demo).filter(brain="b", region="Whole brain")
+    assert "with_red" not in rows.columns
+    assert rows["with_signal"].to_list() == [None, len(cells.filter(first != SECTION))]
+    assert "skip the same sections for both markers" in caplog.text
 
 
 def test_an_exported_cell_has_its_region_its_micrometres_and_its_brightness(demo, geojson, tmp_path):

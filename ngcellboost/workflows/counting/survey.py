@@ -12,7 +12,8 @@ from ngcellboost.audit.intervals import Numbers
 from ngcellboost.cells.pairing import Rows, close_pairs
 from ngcellboost.labels.schema import POINTS, Kind
 from ngcellboost.project.brain import Brain
-from ngcellboost.project.detections import Detections, read_table
+from ngcellboost.project.derived import read_table
+from ngcellboost.project.detections import Detections
 from ngcellboost.project.detectors import LABELS_FILE, Detector
 from ngcellboost.project.folder import Project
 from ngcellboost.workflows.classes import class_of

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import shapely
 
-from ngcellboost.project.detections import key_of, write_table
+from ngcellboost.project.derived import key_of, write_table
 from ngcellboost.project.folder import Project
 from ngcellboost.project.structures import structures_lock
 from ngcellboost.project.structures_classifiers import Classifiers

@@ -10,7 +10,7 @@ from shapely.geometry.base import BaseGeometry
 from ngcellboost.labels.schema import OUTLINES, Kind
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.brain import Brain
-from ngcellboost.project.detections import key_of
+from ngcellboost.project.derived import key_of
 from ngcellboost.project.structures_maps import Maps
 from ngcellboost.structures.outline import Outline
 from ngcellboost.structures.roles import Role

@@ -14,7 +14,7 @@ from ngcellboost.errors import InputError
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project.arrays import load_arrays, save_arrays
 from ngcellboost.project.brain import Brain
-from ngcellboost.project.detections import key_of, read_table, table_path, write_table
+from ngcellboost.project.derived import key_of, read_table, table_path, write_table
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN
 from ngcellboost.project.pixels import StoredImage

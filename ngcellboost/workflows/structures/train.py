@@ -17,7 +17,7 @@ from ngcellboost.labels.schema import OUTLINES, Kind
 from ngcellboost.labels.store import LabelStore
 from ngcellboost.project import structures_classifiers as stored
 from ngcellboost.project.arrays import save_arrays
-from ngcellboost.project.detections import key_of
+from ngcellboost.project.derived import key_of
 from ngcellboost.project.files import replacing
 from ngcellboost.project.folder import Project
 from ngcellboost.project.names import COUNTERSTAIN

@@ -9,7 +9,7 @@ import shapely
 
 from ngcellboost.labels.schema import OUTLINES
 from ngcellboost.project.brain import Brain
-from ngcellboost.project.detections import key_of
+from ngcellboost.project.derived import key_of
 from ngcellboost.project.names import COUNTERSTAIN
 from ngcellboost.project.structures_classifiers import Classifiers
 from ngcellboost.project.structures_maps import Maps
