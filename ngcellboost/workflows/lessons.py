@@ -68,13 +68,19 @@ class Course:
             self._learner.start()
 
     def _learn(self, done: int) -> None:
+        # The first curve takes four more trainings, which the first questions need not wait for.
+        if self._lesson is None:
+            self._prepare(done, with_curve=False)
+        self._prepare(done, with_curve=True)
+
+    def _prepare(self, done: int, *, with_curve: bool) -> None:
         from ngcellboost.workflows.teach import Teacher
 
         task = self._task
         try:
             self._teacher = self._teacher or Teacher(self._bench.project, task.brain, task.marker)
             pixels = self._bench.brain(task.brain).pixels(task.marker)
-            lesson = self._teacher.lesson(QUESTIONS)
+            lesson = self._teacher.lesson(QUESTIONS, with_curve=with_curve)
         except NgcellboostError as error:
             self._teacher, self._problem = None, str(error)
             return

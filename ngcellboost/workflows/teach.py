@@ -49,7 +49,7 @@ class Teacher:
         self._project, self._brain, self._marker = project, project.brain(name), marker
         self._load(Detections.open(self._brain, marker))
 
-    def lesson(self, count: int = 2 * teaching.BATCH) -> Lesson:
+    def lesson(self, count: int = 2 * teaching.BATCH, *, with_curve: bool = True) -> Lesson:
         """Retrain on everybody's labels in this brain. Call it after every `teaching.BATCH` verdicts."""
         if (detections := Detections.open(self._brain, self._marker)) != self._detections:
             self._load(detections)
@@ -61,7 +61,7 @@ class Teacher:
         else:
             rows = teaching.most_doubtful(pool["score"].to_numpy(), count)
         settled = judged.filter(pl.col("settled") != 0)
-        curve = self._curve(settled)
+        curve = self._curve(settled) if with_curve else []
         cells = int((settled["settled"] > 0).sum())
         steady = teaching.is_steady([share for _, share in curve])
         return Lesson(
