@@ -74,6 +74,12 @@ def shoot(project: Project, folder: Path) -> None:
         seat.page.wait_for_selector("#why li")
         save(seat.drawn(), "review")
 
+        seat.page.goto(f"{seat.root}v/{BRAIN}/structures")
+        seat.loaded()
+        seat.page.select_option("#structure", "oblique")
+        seat.page.locator(".reason").first.click()
+        save(seat.drawn(), "structures")
+
         seat.page.goto(seat.root)
         seat.page.wait_for_selector(".task")
         save(seat, "home")
@@ -89,7 +95,7 @@ def main() -> None:
         folder = Path(temporary) / "demo"
         if arguments.demo:
             shutil.copytree(arguments.demo, folder)
-        shoot(make_demo(folder), arguments.out)
+        shoot(make_demo(folder, structures=True), arguments.out)
 
 
 if __name__ == "__main__":
