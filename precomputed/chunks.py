@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+import google_crc32c
 import imagecodecs
 
 from precomputed.pyramid import CHUNK, SHARD_WIDTH, Pixels
@@ -48,7 +49,7 @@ def decode_chunks(
             array[:] = 0
             continue
         # Blosc trusts the sizes in a chunk's header.
-        if BLOSC_SIZES.unpack_from(chunk) != (array.nbytes, len(chunk)):
+        if len(chunk) < BLOSC_SIZES.size or BLOSC_SIZES.unpack_from(chunk) != (array.nbytes, len(chunk)):
             raise _damaged(plane)
         try:
             imagecodecs.blosc_decode(chunk, numthreads=1, out=array.data.cast("B"))
@@ -74,20 +75,16 @@ def _encoded(plane: Path, places: Iterable[Place]) -> Iterator[bytes | None]:
             yield from (None for _ in within)
             continue
         with shard:
-            end = shard.seek(0, os.SEEK_END) - COLUMNS * INDEX_ENTRY.size - CHECKSUM_BYTES
-            if end < 0:
-                raise _damaged(plane)
-            shard.seek(end)
+            shard.seek(max(shard.seek(0, os.SEEK_END) - COLUMNS * INDEX_ENTRY.size - CHECKSUM_BYTES, 0))
             index = shard.read()
+            checksum = google_crc32c.value(index[:-CHECKSUM_BYTES]).to_bytes(CHECKSUM_BYTES, "little")
+            if len(index) < COLUMNS * INDEX_ENTRY.size or checksum != index[-CHECKSUM_BYTES:]:
+                raise _damaged(plane)
             for _, column in within:
                 offset, size = INDEX_ENTRY.unpack_from(index, column % COLUMNS * INDEX_ENTRY.size)
-                if offset == ABSENT:
-                    yield None
-                elif size < BLOSC_SIZES.size or offset + size > end:
-                    raise _damaged(plane)
-                else:
+                if offset != ABSENT:
                     shard.seek(offset)
-                    yield shard.read(size)
+                yield None if offset == ABSENT else shard.read(size)
 
 
 def _damaged(plane: Path) -> VolumeError:

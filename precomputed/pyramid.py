@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -193,12 +193,12 @@ def plane_bytes(folder: Path, plane: int, levels: int) -> int:
     return sum(path.stat().st_size for path in shards if path.name.isdecimal())
 
 
-def extend_pyramid(folder: Path, planes: Iterable[int], levels: int) -> None:
-    """Give planes the coarsest levels, if the image has grown by some since they were written."""
+def extend_pyramid(folder: Path, own_levels: Mapping[int, int], levels: int) -> None:
+    """Give small planes the image's coarsest levels, which it may have gained since they were written."""
     with explained(f"Writing {folder}"):
-        for plane in planes:
-            stored = [level for level in range(levels) if (folder / str(level) / "c" / str(plane)).exists()]
-            for level in range(stored[-1] + 1, levels) if stored else ():
+        for plane, own in own_levels.items():
+            for level in range(own, levels):
+                shutil.rmtree(folder / str(level) / "c" / str(plane), ignore_errors=True)
                 finer = _open_level(folder, level - 1)[plane]
                 # The plane's coarsest level was at most this large.
                 pixels = halved(

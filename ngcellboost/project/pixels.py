@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import tensorstore as ts
+from numpy.typing import NDArray
 
 from ngcellboost.cells.background import background_grid
 from ngcellboost.cells.blocks import Floats, block_size, summarise
@@ -18,7 +19,7 @@ from ngcellboost.errors import StoredDataError
 from ngcellboost.project.brain import Brain, Channel, SectionImage
 from ngcellboost.project.files import replacing
 from precomputed.chunks import decode_chunks
-from precomputed.pyramid import BAND, Pixels, level_count
+from precomputed.pyramid import BAND, CHUNK, Pixels, level_count
 from precomputed.stores import shown
 from precomputed.volumes import open_volume, read_boxes
 
@@ -67,27 +68,33 @@ class StoredImage:
     def _level(self, level: int) -> ts.TensorStore:
         return open_volume(self.address, self.channel.index).plane(level, self.section)
 
+    def _shape(self, level: int) -> tuple[int, int]:
+        return -(-self.image.height >> level), -(-self.image.width >> level)
+
     def reader(self, level: int) -> Callable[[list[Box]], Iterable[Pixels]]:
         """Return a function that reads boxes of the image made `2 ** level` times smaller."""
         plane = self._level(level)
         return lambda boxes: (as_stored(self.channel, pixels) for pixels in read_boxes(plane, boxes))
 
-    def _fill(self, level: int, height: int, width: int) -> Fill:
+    def _fill(self, level: int) -> Fill:
         if self.channel.address is None and level < level_count(self.image.width, self.image.height):
             return partial(decode_chunks, Path(self.address), level, self.section)
         read = self.reader(level)
 
         def copy(places: list[Place], chunks: list[Pixels]) -> None:
-            boxes = [chunk_box(*place).within(height, width) for place in places]
+            boxes = [chunk_box(*place).within(*self._shape(level)) for place in places]
             for box, pixels, chunk in zip(boxes, read(boxes), chunks, strict=True):
                 chunk[box.slices(box.top, box.left)] = pixels
 
         return copy
 
+    @property
+    def _summary_file(self) -> Path:
+        return _summary_path(self.summaries, self.section, self.image.pixels, block_size(self.pixel_size_um))
+
     def summary(self) -> Floats:
         """Return the blocks' means and maxima. `add` notes them; a corrected pixel size needs new ones."""
-        block, image = block_size(self.pixel_size_um), self.image
-        path = _summary_path(self.summaries, self.section, image.pixels, block)
+        block, image, path = block_size(self.pixel_size_um), self.image, self._summary_file
         if not path.exists():
             read = self.reader(0)
             bands = (
@@ -105,6 +112,30 @@ class StoredImage:
         summary[0, :top], summary[0, :, :left] = summary[0, top], summary[0, :, left : left + 1]
         return summary
 
+    def require_stored(
+        self, level: int, rows: NDArray[np.int64], columns: NDArray[np.int64], values: Pixels
+    ) -> None:
+        """Given single pixels that were read, check the chunks in which all of them were zero."""
+        if values.all() or not self._summary_file.exists():
+            return
+        across = -(-self._shape(level)[1] // CHUNK)
+        chunks = rows // CHUNK * across + columns // CHUNK
+        summary, read = self.summary(), self.reader(level)
+        for chunk in np.setdiff1d(chunks[values == 0], chunks[values != 0]).tolist():
+            box = chunk_box(*divmod(chunk, across)).within(*self._shape(level))
+            self._require_stored(summary, level, box, *read([box]))
+
+    def _require_stored(self, summary: Floats, level: int, box: Box, pixels: Pixels) -> None:
+        """A missing file reads as zeros, and only the summary knows that there was tissue."""
+        block = block_size(self.pixel_size_um)
+        levels = summary[:, *box.finer(2**level).coarser(block).slices()].min(axis=0)
+        # A pixel that spans several blocks may round a faint one away.
+        if levels.max() > 4 * max(2**level / block, 1) ** 2 and not pixels.any():
+            raise StoredDataError(
+                f"Some pixels are missing from section {self.section} of {shown(self.address)}: "
+                "restore the volume, or add the brain again."
+            )
+
     def plane(self, recipe: Recipe) -> Plane:
         """Return the image at the level where `recipe` works."""
         block = block_size(self.pixel_size_um)
@@ -113,26 +144,16 @@ class StoredImage:
         background = background_grid(
             self.summary()[0], recipe.background_sigma_um / self.pixel_size_um, block
         )
-        means, tops = self.summary()
-        height, width = -(-self.image.height >> level), -(-self.image.width >> level)
-        fill = self._fill(level, height, width)
+        summary = self.summary()
+        height, width = self._shape(level)
+        fill = self._fill(level)
 
         def checked_fill(places: list[Place], chunks: list[Pixels]) -> None:
             fill(places, chunks)
             for place, chunk in zip(places, chunks, strict=True):
-                if chunk[0, 0]:
-                    continue
-                box = chunk_box(*place).within(height, width)
-                blocks = box.coarser(block >> level).slices()
-                # A missing file reads as zeros, and only the summary knows that there was tissue.
-                if (
-                    np.minimum(means[blocks], tops[blocks]).max() > 4
-                    and not chunk[box.slices(*box[:2])].any()
-                ):
-                    raise StoredDataError(
-                        f"Some pixels are missing from section {self.section} of {shown(self.address)}: "
-                        "restore the volume, or add the brain again."
-                    )
+                if not chunk[0, 0]:
+                    box = chunk_box(*place).within(height, width)
+                    self._require_stored(summary, level, box, chunk[box.slices(box.top, box.left)])
 
         return Plane(
             height=height,
@@ -141,6 +162,6 @@ class StoredImage:
             dtype=self.channel.dtype,
             fill=checked_fill,
             block=block >> level,
-            tops=tops,
+            tops=summary[1],
             background=background,
         )

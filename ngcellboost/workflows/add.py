@@ -153,19 +153,10 @@ def _store(brain: Brain, images: Images, runner: Runner) -> None:
     ):
         brain.record.channels[name].sections[number] = image
     for name in copied:
-        pyramid.extend_pyramid(
-            brain.volume_folder(name), _short_of(levels, brain.channel(name).sections), levels
-        )
+        sections = brain.channel(name).sections
+        own_levels = {number: pyramid.level_count(one.width, one.height) for number, one in sections.items()}
+        pyramid.extend_pyramid(brain.volume_folder(name), own_levels, levels)
     Brain(brain.folder, brain.record.model_copy(update={"finished": True, "attempt": ""})).save()
-
-
-def _short_of(levels: int, sections: Mapping[int, SectionImage]) -> list[int]:
-    """A larger section can add a level to the pyramid, which the sections stored before it lack."""
-    return [
-        number
-        for number, image in sections.items()
-        if pyramid.level_count(image.width, image.height) < levels
-    ]
 
 
 def _store_section(

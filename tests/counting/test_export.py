@@ -6,7 +6,7 @@ import tifffile
 from polars.testing import assert_frame_equal
 
 from benchmarks.audit_staging import stage_brain, stage_detections
-from ngcellboost.errors import InputError
+from ngcellboost.errors import InputError, StoredDataError
 from ngcellboost.project.detections import Detections
 from ngcellboost.workflows.add import add_brain
 from ngcellboost.workflows.counting import measure, spool
@@ -74,4 +74,12 @@ def test_a_brain_whose_every_section_is_skipped_says_so(demo, tmp_path, candidat
     Detections(found.folder, record).publish(found)
     with pytest.raises(InputError, match="Every section of demo is skipped"):
         export(demo, "demo", tmp_path / "cells.csv", candidates=candidates)
+    assert not (tmp_path / "cells.csv").exists()
+
+
+def test_a_file_that_has_gone_is_an_error_and_not_a_dark_cell(demo, tmp_path):
+    for shard in demo.brain("demo").volume_folder("counterstain").glob("*/c/2/1/0"):
+        shard.unlink()
+    with pytest.raises(StoredDataError, match="pixels are missing from section 2"):
+        export(demo, "demo", tmp_path / "cells.csv")
     assert not (tmp_path / "cells.csv").exists()

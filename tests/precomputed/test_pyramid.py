@@ -44,8 +44,11 @@ def test_a_replaced_plane_leaves_nothing_of_the_old_one(tmp_path):
 def test_older_planes_gain_the_levels_that_a_larger_one_brings(tmp_path):
     write(tmp_path, 0, np.full((400, 400), 7, np.uint8), (1, 400, 400))
     write(tmp_path, 1, np.full((400, 4000), 9, np.uint8), (2, 400, 4000))
-    extend_pyramid(tmp_path, [0], 3)
-    assert open_volume(str(tmp_path)).plane(2, 0).read().result().sum() == 7 * 100 * 100
+    for _ in range(2):
+        extend_pyramid(tmp_path, {0: 1, 1: 3}, 3)
+        assert open_volume(str(tmp_path)).plane(1, 0).read().result().sum() == 7 * 200 * 200
+        assert open_volume(str(tmp_path)).plane(2, 0).read().result().sum() == 7 * 100 * 100
+        (tmp_path / "1/c/0/0/0").unlink()
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
@@ -67,6 +70,7 @@ def test_chunks_taken_from_the_shards_are_those_that_tensorstore_reads(tmp_path,
     "spoil",
     [
         lambda shard: b"",
+        lambda shard: shard[:-2052] + shard[-2036:-2020] + shard[-2052:-2036] + shard[-2020:],
         lambda shard: shard[:-1],
         lambda shard: shard[: len(shard) // 2],
         lambda shard: bytes(len(shard)),

@@ -1,7 +1,7 @@
 """Give each exported cell its region, its position in micrometres and its brightness in every channel."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ngcellboost.cells.discs import disc_pixels
 from ngcellboost.labels.store import LabelStore
-from ngcellboost.project.brain import Brain, Channel
+from ngcellboost.project.brain import Brain
 from ngcellboost.project.folder import Project
-from ngcellboost.project.pixels import as_stored
+from ngcellboost.project.pixels import StoredImage, as_stored
 from ngcellboost.workflows.counting.region_map import SIDES, RegionMap
 from precomputed.stores import explained
 from precomputed.volumes import Volume, open_volume
@@ -35,17 +35,17 @@ def measured(
     typical_px = cell_radius_um / brain.pixel_size_um
     level = level_showing(2 * typical_px, PIXELS_PER_CELL)
     radius = pl.col("radius_px").fill_null(typical_px).clip(0, 3 * typical_px)
-    channels = [
-        (channel, open_volume(channel.address or str(brain.volume_folder(name)), channel.index))
+    volumes = {
+        name: open_volume(channel.address or str(brain.volume_folder(name)), channel.index)
         for name, channel in brain.record.channels.items()
-    ]
+    }
     for cells in tables:
         means = [
-            _means(channels, some["section"][0], level, some.drop("section").to_numpy())
+            _means(brain, volumes, some["section"][0], level, some.drop("section").to_numpy())
             for own in cells.select("section", "x", "y", radius).partition_by("section")
             for some in own.iter_slices(CELLS_AT_ONCE)
         ]
-        columns = np.concatenate([np.zeros((0, len(channels))), *means]).T
+        columns = np.concatenate([np.zeros((0, len(volumes))), *means]).T
         yield cells.hstack(_places(regions, cells)).with_columns(
             (pl.col("x", "y").cast(pl.Float64) * brain.pixel_size_um).round(3).name.suffix("_um"),
             (pl.col("section") * pl.lit(brain.record.section_spacing_um, pl.Float64)).round(3).alias("z_um"),
@@ -57,17 +57,17 @@ def measured(
 
 
 def _means(
-    channels: list[tuple[Channel, Volume]], section: int, level: int, discs: NDArray[np.floating]
+    brain: Brain, volumes: Mapping[str, Volume], section: int, level: int, discs: NDArray[np.floating]
 ) -> NDArray[np.float64]:
     """Return each channel's mean in each disc of x, y and radius, or NaN where it has no pixel."""
     scale = 2**level
     discs = np.c_[(discs[:, :2] + 0.5) / scale - 0.5, np.maximum(discs[:, 2] / scale, 0.75)]
     disc, rows, columns = disc_pixels(discs)
-    means = np.full((len(discs), len(channels)), np.nan)
+    means = np.full((len(discs), len(volumes)), np.nan)
     reads = []
     with explained("Reading the volume"):
-        for mean, (channel, volume) in zip(means.T, channels, strict=True):
-            if image := channel.sections.get(section):
+        for mean, (name, volume) in zip(means.T, volumes.items(), strict=True):
+            if image := brain.channel(name).sections.get(section):
                 shown = (
                     (np.minimum(rows, columns) >= 0)
                     & (rows * scale < image.height)
@@ -75,11 +75,12 @@ def _means(
                 )
                 # Asked for single pixels, tensorstore decodes each chunk under them once, and no other.
                 reading = volume.plane(level, section).vindex[rows[shown], columns[shown]].read()
-                reads.append((mean, channel, disc[shown], reading))
-        for mean, channel, owners, reading in reads:
-            counts = np.bincount(owners, minlength=len(discs))
-            sums = np.bincount(owners, as_stored(channel, reading.result()), len(discs))
-            np.divide(sums, counts, out=mean, where=counts > 0)
+                reads.append((mean, StoredImage.of(brain, name, section), np.flatnonzero(shown), reading))
+        for mean, stored, asked, reading in reads:
+            values = as_stored(stored.channel, reading.result())
+            stored.require_stored(level, rows[asked], columns[asked], values)
+            counts = np.bincount(disc[asked], minlength=len(discs))
+            np.divide(np.bincount(disc[asked], values, len(discs)), counts, out=mean, where=counts > 0)
     return means
 
 
