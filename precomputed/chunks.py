@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+import blosc
 import google_crc32c
-import imagecodecs
 
 from precomputed.pyramid import CHUNK, SHARD_WIDTH, Pixels
 from precomputed.stores import VolumeError
@@ -28,6 +28,10 @@ ABSENT = 2**64 - 1
 Place = tuple[int, int]
 """The row and the column of a chunk."""
 
+# Sections run side by side, each in its own thread.
+blosc.set_nthreads(1)
+blosc.set_releasegil(True)
+
 
 def read_unsharded(folder: Path, name: str) -> bytes | None:
     """Return a file that the image in `folder` would have with a file for each chunk, or else None."""
@@ -42,18 +46,19 @@ def read_unsharded(folder: Path, name: str) -> bytes | None:
 def decode_chunks(
     folder: Path, level: int, z: int, places: Sequence[Place], arrays: Sequence[Pixels]
 ) -> None:
-    """Decode chunks of one plane, each straight into its array."""
+    """Decode chunks of one plane, each straight into its array, which must be contiguous."""
     plane = folder / str(level) / "c" / str(z)
     for chunk, array in zip(_encoded(plane, places), arrays, strict=True):
         if chunk is None:
             array[:] = 0
             continue
-        # Blosc trusts the sizes in a chunk's header.
-        if len(chunk) < BLOSC_SIZES.size or BLOSC_SIZES.unpack_from(chunk) != (array.nbytes, len(chunk)):
+        room = array.data.cast("B").nbytes
+        # Blosc trusts the sizes in a chunk's header, and its own `cbuffer_validate` leaks the chunk.
+        if len(chunk) < BLOSC_SIZES.size or BLOSC_SIZES.unpack_from(chunk) != (room, len(chunk)):
             raise _damaged(plane)
         try:
-            imagecodecs.blosc_decode(chunk, numthreads=1, out=array.data.cast("B"))
-        except imagecodecs.BloscError:
+            blosc.decompress_ptr(chunk, array.ctypes.data)
+        except blosc.blosc_extension.error:
             raise _damaged(plane) from None
 
 

@@ -60,27 +60,37 @@ def fill_excess(out: Floats, view: View, top: int, left: int, rim: int) -> None:
     count = x1 - x0
     if y1 - y0 < height or count < width:
         out[:] = 0
-    if count <= 0:
+    if count <= 0 or y1 <= y0:
         return
     # Twice a pixel's centre, counted from the centre of the rim's first block.
     step = np.float32(0.5 / block)
-    lines, pixels = np.empty((2, count), np.float32), np.empty(count, view.chunks.dtype)
-    ready = -2
+    lines, pixels = np.empty((2, count), np.float32), np.empty((y1 - y0, count), view.chunks.dtype)
+    _gather(pixels, view, y0, x0)
+    # Unsigned, an index needs no check for counting from the end, and the loop runs on vectors.
+    ready, first = -2, np.uint64(rim + x0 - left)
     for y in range(y0, y1):
         row, part = divmod(2 * y + 1 + block, 2 * block)
         if row != ready:
             for fresh in range(row + 1 if row == ready + 1 else row, row + 2):
                 _interpolate(lines[fresh & 1], view.background[fresh], x0, block)
             ready = row
-        upper, lower, share = lines[row & 1], lines[~row & 1], np.float32(part) * step
-        for column in range(x0 // CHUNK, (x1 - 1) // CHUNK + 1):
-            start = max(x0 - column * CHUNK, 0)
-            source = view.chunks[view.slots[y // CHUNK, column], y % CHUNK, start:]
-            for x in range(min(len(source), x1 - column * CHUNK - start)):
-                pixels[np.uint64(column * CHUNK + start - x0 + x)] = source[x]
-        target = out[rim + y - top, rim + x0 - left :]
-        for x in range(count):
-            target[x] = np.float32(pixels[x]) - (upper[x] + share * (lower[x] - upper[x]))
+        share = np.float32(part) * step
+        for x in range(np.uint64(count)):
+            upper, lower = lines[row & 1, x], lines[~row & 1, x]
+            out[rim + y - top, first + x] = np.float32(pixels[y - y0, x]) - (upper + share * (lower - upper))
+
+
+@compiled
+def _gather(out: NDArray[Any], view: View, top: int, left: int) -> None:
+    """Copy the pixels from (`top`, `left`) on out of their chunks."""
+    chunks, slots, right = view.chunks, view.slots, left + out.shape[1]
+    for column in range(left // CHUNK, (right - 1) // CHUNK + 1):
+        start, stop = max(left, column * CHUNK), min(right, (column + 1) * CHUNK)
+        source, target = np.uint64(start % CHUNK), np.uint64(start - left)
+        for y in range(len(out)):
+            slot, row = slots[(top + y) // CHUNK, column], (top + y) % CHUNK
+            for x in range(np.uint64(stop - start)):
+                out[y, target + x] = chunks[slot, row, source + x]
 
 
 @compiled

@@ -113,33 +113,32 @@ def _compare(patch: Floats, template: Template) -> tuple[float, float, float]:
     for i in range(len(border)):
         total += patch[border[i]] * total_weights[i]
     mean = np.float32(total / (2 * count))
-    products = np.float32(0)
-    for i in range(len(patch)):
-        products += patch[i] * product_weights[i]
+    # The runs below take the products of every row but those of the rim above and below.
+    products, rim = 0.0, RIM * width
+    for i in range(rim):
+        products += patch[i] * product_weights[i] + patch[~i] * product_weights[~i]
 
     two, four, six = np.float32(2), np.float32(4), np.float32(6)
     run = ROWS_AT_ONCE * width
-    smooth, slope = np.empty(run + 2 * RIM, np.float32), np.empty(run + 2 * RIM, np.float32)
+    smooth, slope = np.empty(run, np.float32), np.empty(run, np.float32)
     inside = np.ones(run, np.float32)
     for row in range(ROWS_AT_ONCE):
         inside[row * width + size : (row + 1) * width] = 0
     pixels = squares = energy = 0.0
     # The 5 x 5 Sobel filter, down and then along, in runs that stay in the fastest cache.
     for start in range(0, size * width, run):
-        length = min(run, size * width - 2 * RIM - start)
+        length = min(run, size * width - start) - 2 * RIM
         a, b, c = patch[start:], patch[start + width :], patch[start + 2 * width :]
         d, e = patch[start + 3 * width :], patch[start + 4 * width :]
+        weights, run_products = product_weights[start + rim :], np.float32(0)
         for i in range(length + 2 * RIM):
+            run_products += c[i] * weights[i]
             smooth[i] = a[i] + e[i] + four * (b[i] + d[i]) + six * c[i]
             slope[i] = e[i] - a[i] + two * (d[i] - b[i])
         weight, centre = cell[start + RIM * width + RIM :], c[RIM:]
         # Given `smooth[i + 1]`, LLVM shuffles what it has loaded, which takes twice as long as loading it again.
-        s0, s1, s3, s4 = (
-            smooth[:length],
-            smooth[1 : length + 1],
-            smooth[3 : length + 3],
-            smooth[4 : length + 4],
-        )
+        s0, s1 = smooth[:length], smooth[1 : length + 1]
+        s3, s4 = smooth[3 : length + 3], smooth[4 : length + 4]
         d0, d1, d2 = slope[:length], slope[1 : length + 1], slope[2 : length + 2]
         d3, d4 = slope[3 : length + 3], slope[4 : length + 4]
         run_pixels = run_squares = run_energy = np.float32(0)
@@ -150,6 +149,7 @@ def _compare(patch: Floats, template: Template) -> tuple[float, float, float]:
             run_pixels += centre[i] * inside[i]
             run_squares += square * inside[i]
             run_energy += np.sqrt(square) * weight[i]
+        products += float(run_products)
         pixels += float(run_pixels)
         squares += float(run_squares)
         energy += float(run_energy)
