@@ -32,19 +32,24 @@ def with_detector(root, preset):
     shutil.copytree(teacher / "detectors", root / "detectors")
 
 
-def detect_seconds(root, *options):
-    """Return the median of three runs, each from nothing."""
+def detect_once(root, *options):
+    shutil.rmtree(root / "brains" / "b" / "markers", ignore_errors=True)
+    read_through(root / "brains")
+    return seconds(ours(root, "detect", "--workers", 2, *options))
+
+
+def detect_seconds(root):
+    return np.median([detect_once(root) for _ in range(3)])
+
+
+def plain_and_paper_seconds(folder, root):
+    """Return the medians of three runs each. They take turns, as a shared machine's speed drifts."""
     times = []
     for _ in range(3):
-        shutil.rmtree(root / "brains" / "b" / "markers", ignore_errors=True)
-        read_through(root / "brains")
-        times.append(seconds(ours(root, "detect", "--workers", 2, *options)))
-    return sorted(times)[1]
-
-
-def plain_seconds(folder):
-    read_through(folder)
-    return seconds([sys.executable, shared("bench/plain_recipe.py"), folder])
+        read_through(folder)
+        plain = seconds([sys.executable, shared("bench/plain_recipe.py"), folder])
+        times.append((plain, detect_once(root, "--preset", "paper")))
+    return np.median(times, axis=0)
 
 
 def writing_seconds(command, folder):
@@ -77,7 +82,7 @@ def default_sections(scratch):
         size_of(root.glob("brains/b/volumes/*/0")) / cloud_bytes,
         at_most=1.3,
     )
-    plain, paper = plain_seconds(folder), detect_seconds(root, "--preset", "paper")
+    plain, paper = plain_and_paper_seconds(folder, root)
     compare("detect --preset paper, against the plain recipe", plain, paper, 8)
     compare("add and detect together", cloud + plain, add + paper, 5)
     compare("the same, with detect reading what add has not cached", cloud + plain, add + straight_after, 5)
@@ -102,12 +107,7 @@ def dense(scratch):
     with_detector(root, "paper")
     seconds(add_command(root, "b", folder))
     os.sync()
-    compare(
-        "detect --preset paper at density 70",
-        plain_seconds(folder),
-        detect_seconds(root, "--preset", "paper"),
-        6,
-    )
+    compare("detect --preset paper at density 70", *plain_and_paper_seconds(folder, root), 6)
 
 
 def timed(work):
