@@ -65,7 +65,7 @@ def fill_excess(out: Floats, view: View, top: int, left: int, rim: int) -> None:
     # Twice a pixel's centre, counted from the centre of the rim's first block.
     step = np.float32(0.5 / block)
     lines, pixels = np.empty((2, count), np.float32), np.empty((y1 - y0, count), view.chunks.dtype)
-    _gather(pixels, view, y0, x0)
+    gather(pixels, view, y0, x0)
     # Unsigned, an index needs no check for counting from the end, and the loop runs on vectors.
     ready, first = -2, np.uint64(rim + x0 - left)
     for y in range(y0, y1):
@@ -81,7 +81,7 @@ def fill_excess(out: Floats, view: View, top: int, left: int, rim: int) -> None:
 
 
 @compiled
-def _gather(out: NDArray[Any], view: View, top: int, left: int) -> None:
+def gather(out: NDArray[Any], view: View, top: int, left: int) -> None:
     """Copy the pixels from (`top`, `left`) on out of their chunks."""
     chunks, slots, right = view.chunks, view.slots, left + out.shape[1]
     for column in range(left // CHUNK, (right - 1) // CHUNK + 1):

@@ -3,13 +3,12 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ngcellboost.cells.background import CHUNK, View, fill_excess
+from ngcellboost.cells.background import CHUNK, View, fill_excess, gather
 from ngcellboost.cells.blocks import Floats
 from ngcellboost.cells.compiled import compiled
 
@@ -125,12 +124,7 @@ class Window:
         """Return the pixels of a box that lies within the section."""
         out = np.empty((box.bottom - box.top, box.right - box.left), self.plane.dtype)
         self.load(np.array([box.top]), np.array([box.left]), *out.shape)
-        chunks = box.coarser(CHUNK)
-        for row, column in product(range(chunks.top, chunks.bottom), range(chunks.left, chunks.right)):
-            top, left, bottom, right = chunk_box(row, column)
-            part = Box(max(top, box.top), max(left, box.left), bottom, right).within(box.bottom, box.right)
-            chunk = self.view.chunks[self.view.slots[row, column]]
-            out[part.slices(box.top, box.left)] = chunk[part.slices(top, left)]
+        gather(out, self.view, box.top, box.left)
         return out
 
     def excess(self, box: Box) -> Floats:

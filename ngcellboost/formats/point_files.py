@@ -12,6 +12,7 @@ from ngcellboost.errors import InputError
 from ngcellboost.formats import cell_counter, geojson_points, neuroglancer_points, point_tables
 from ngcellboost.formats.choices import Counting, Decimal, Format, Meaning
 from ngcellboost.formats.limits import checked_file, parse_json, read_text
+from ngcellboost.formats.outputs import refuse_folder
 from ngcellboost.formats.points import Frame, Points
 from ngcellboost.formats.tables import write_csv, write_parquet
 
@@ -93,8 +94,7 @@ WRITERS = {
 
 
 def format_of(path: Path, asked: Format | None) -> Format:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: give the name of a file in it.")
+    refuse_folder(path)
     if not (found := asked or SUFFIXES.get(path.suffix.lower())):
         raise InputError(
             f"{path} does not end in {', '.join(SUFFIXES)}: end it in one of them, or give --format."
