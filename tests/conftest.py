@@ -98,3 +98,20 @@ def pytest_runtest_makereport(item):
     if report.skipped and item.config.getoption("--forbid-skips"):
         report.outcome, report.longrepr = "failed", f"This test may not be skipped: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture
+def scheduler():
+    """The address of a Dask cluster in this process. Its web servers take free ports, as tests run side by side."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        1,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        yield cluster.scheduler_address

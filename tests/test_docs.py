@@ -86,16 +86,6 @@ def first_brain(lab, tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def scheduler():
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        1, threads_per_worker=1, processes=False, protocol="tcp", **options
-    ) as cluster:
-        yield cluster.scheduler_address
-
-
 def test_the_first_brain_ends_in_counts(first_brain):
     assert (first_brain / "cells.csv").read_text().startswith("x,y,section,status,")
     assert len((first_brain / "counts.csv").read_text().splitlines()) > 4
@@ -142,7 +132,7 @@ def test_the_slurm_recipe_asks_for_workers_that_fit_their_sections(monkeypatch, 
     assert "#SBATCH --cpus-per-task=16" in script
     (worker,) = (shlex.split(line) for line in script.splitlines() if address in line)
     threads, memory = (worker[worker.index(option) + 1] for option in ("--nthreads", "--memory-limit"))
-    # The page allows 0.7 GB for a section, and Dask pauses a worker at 80% of its limit.
+    # A section can take 0.7 GB, and Dask pauses a worker at 80% of its limit.
     assert 0.8 * dask.utils.parse_bytes(memory) / int(threads) >= 0.7e9
 
 

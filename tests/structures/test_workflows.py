@@ -188,16 +188,11 @@ def test_too_little_to_learn_shapes_from_is_said(painted, add_images, tmp_path, 
         measure_somata(project, "few")
 
 
-def test_a_cluster_gives_the_same_maps(atlas):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_gives_the_same_maps(atlas, scheduler):
     local = Maps.open(atlas.brain("b")).levels(1, "oblique")
     for path in stamps(atlas, "b"):
         path.unlink()
-    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        1, threads_per_worker=1, processes=False, protocol="tcp", **options
-    ) as cluster:
-        maps = detect_structures(atlas, "b", runner=Runner(scheduler=cluster.scheduler_address))
+    maps = detect_structures(atlas, "b", runner=Runner(scheduler=scheduler))
     np.testing.assert_array_equal(maps.levels(1, "oblique"), local)
 
 
